@@ -1,0 +1,118 @@
+package store
+
+import "github.com/ringlet-dht/ringlet/dht/ring"
+
+const lastPoint = ^ring.Point(0)
+
+// Walk calls visit for the entries of arc, in ring order from arc.From and by key within a point,
+// until it returns false. As with View, visit must neither change nor keep the entry's slices, and
+// must not call the table.
+//
+// A walk is not a snapshot: it lets writers in every few hundred entries, though never within a
+// point. An entry that exists throughout is visited exactly once.
+//
+// The cost follows the entries visited, so it is cheap to stop and resume with Arc{last, arc.To}.
+// Stop only between points, or the rest of the entries on last are missed; and if last is arc.To
+// the walk is over, since that arc would be the whole ring.
+func (t *Table) Walk(arc ring.Arc, visit func(Entry) bool) {
+	for more := true; more; {
+		arc, more = t.walkLeaf(arc, visit)
+	}
+}
+
+func (t *Table) walkLeaf(arc ring.Arc, visit func(Entry) bool) (rest ring.Arc, more bool) {
+	t.mu.RLock()
+	defer t.mu.RUnlock()
+	l := t.leafAt(arc.From + 1)
+	head, rest, more := cut(arc, l.depth)
+	s := t.slots(l.node)
+	for i, end := t.bounds(l, head); i < end; i++ {
+		if !visit(t.record(s.ref(i)).entry()) {
+			return rest, false
+		}
+	}
+	return rest, more
+}
+
+// DeleteFunc deletes the entries of arc for which del returns true. It goes through them as Walk
+// does, with the same rules for del, and lets readers and writers in as it goes.
+func (t *Table) DeleteFunc(arc ring.Arc, del func(Entry) bool) {
+	for more := true; more; {
+		arc, more = t.deleteInLeaf(arc, del)
+	}
+}
+
+func (t *Table) deleteInLeaf(arc ring.Arc, del func(Entry) bool) (rest ring.Arc, more bool) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	l := t.leafAt(arc.From + 1)
+	head, rest, more := cut(arc, l.depth)
+	for i, end := t.bounds(l, head); i < end; {
+		if del(t.record(t.slots(l.node).ref(i)).entry()) {
+			t.remove(l, i)
+			end--
+		} else {
+			i++
+		}
+	}
+	t.mergeAround(head.To)
+	return rest, more
+}
+
+// Digest returns the digest of the entries of arc at one instant. It reads only those entries that
+// share a leaf with an end of the arc, a few hundred at most, and never hashes a large value.
+func (t *Table) Digest(arc ring.Arc) Digest {
+	t.mu.RLock()
+	defer t.mu.RUnlock()
+	if arc.Whole() {
+		return t.root.digest
+	}
+	var total Digest
+	for more := true; more; {
+		var d Digest
+		d, arc, more = t.digestNode(arc)
+		total.add(d)
+	}
+	return total
+}
+
+// digestNode digests the largest node with which arc starts, or failing that its part of a leaf.
+func (t *Table) digestNode(arc ring.Arc) (d Digest, rest ring.Arc, more bool) {
+	n := &t.root
+	for depth := uint(0); ; depth += branchBits {
+		head, rest, more := cut(arc, depth)
+		if head.Span() == uint64(lastPoint>>depth) {
+			return n.digest, rest, more
+		}
+		if n.children == nil {
+			s := t.slots(n)
+			for i, end := t.bounds(leaf{n, depth}, head); i < end; i++ {
+				d.add(Digest{Sum: t.record(s.ref(i)).sum(), Count: 1})
+			}
+			return d, rest, more
+		}
+		n = n.child(arc.From+1, depth)
+	}
+}
+
+// cut divides arc where it first leaves a node whose prefix is depth bits long. If it ends before
+// that, there is no rest and more is false.
+func cut(arc ring.Arc, depth uint) (head, rest ring.Arc, more bool) {
+	end := (arc.From + 1) | lastPoint>>depth
+	if !arc.Splits(end) {
+		return arc, ring.Arc{}, false
+	}
+	return ring.Arc{From: arc.From, To: end}, ring.Arc{From: end, To: arc.To}, true
+}
+
+// bounds returns the range of slots for an arc that lies within l.
+func (t *Table) bounds(l leaf, arc ring.Arc) (start, end int) {
+	s := t.slots(l.node)
+	first, beyond := arc.From+1, arc.To+1
+	start, _ = t.search(s, l.tag(first), first, nil)
+	if leafEnd := first | lastPoint>>l.depth; arc.To == leafEnd {
+		return start, s.len()
+	}
+	end, _ = t.search(s, l.tag(beyond), beyond, nil)
+	return start, end
+}
