@@ -1,0 +1,181 @@
+// Package dht is Ringlet's client: all that an application imports to use a ring.
+//
+// Each operation on one key takes effect at one instant between its call and its return. A
+// client remembers which node serves each arc that it has used, so a call normally takes one
+// round trip to that node. It repeats a write only when it knows that the last try had no effect.
+package dht
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"github.com/ringlet-dht/ringlet/dht/protocol"
+	"github.com/ringlet-dht/ringlet/transport"
+	"github.com/ringlet-dht/ringlet/transport/wire"
+)
+
+// DefaultTimeout is how long a call is retried unless Config says otherwise. It outlasts a failover.
+const DefaultTimeout = 5 * time.Second
+
+// Config says how to reach a ring.
+type Config struct {
+	// Seeds are addresses of nodes, as host:port. One that answers is enough. The default is the
+	// ring on 127.0.0.1:7400 to 7409.
+	Seeds []string
+	// Secret is the ring's secret, if it has one.
+	Secret []byte
+	// Timeout is how long Dial and each call keep trying, unless their context ends first.
+	Timeout time.Duration
+	// Log takes the client's few messages. The zero value discards them.
+	Log zerolog.Logger
+	// Network replaces UDP, for tests.
+	Network transport.Network
+}
+
+// A Client uses one ring. It is safe for concurrent use, and fastest when shared.
+type Client struct {
+	endpoint *transport.Endpoint
+	local    Local // nil unless embedded
+	home     protocol.Greeting
+	seeds    []string
+	timeout  time.Duration
+
+	routes    routes
+	exchanges sync.Pool
+	closed    atomic.Bool
+}
+
+// Dial connects to a ring from outside it. The client stays with the ring that it first met,
+// even if another one later answers at the same addresses.
+func Dial(ctx context.Context, cfg Config) (*Client, error) {
+	c := &Client{seeds: cfg.Seeds, timeout: cmp.Or(cfg.Timeout, DefaultTimeout)}
+	if c.timeout < 0 {
+		return nil, fmt.Errorf("%w: the timeout must be above zero, not %v", ErrInvalid, c.timeout)
+	}
+	if len(c.seeds) == 0 {
+		for port := 7400; port < 7410; port++ {
+			c.seeds = append(c.seeds, fmt.Sprintf("127.0.0.1:%d", port))
+		}
+	}
+	for _, seed := range c.seeds {
+		if err := protocol.CheckAddr(seed); err != nil {
+			return nil, fmt.Errorf("%w: seed %w", ErrInvalid, err)
+		}
+	}
+	var err error
+	c.endpoint, err = transport.Open(transport.Config{Secret: cfg.Secret, Network: cfg.Network, Log: cfg.Log})
+	if err != nil {
+		return nil, fmt.Errorf("%w: %w", ErrInvalid, err)
+	}
+	if c.home, err = c.greetSeeds(ctx); err != nil {
+		return nil, errors.Join(err, c.endpoint.Close())
+	}
+	c.endpoint.SetGroup(uint64(c.home.Settings.RingID))
+	return c, nil
+}
+
+// Local is the node in this process, which a client calls without the network.
+type Local interface {
+	// Serve answers caller exactly once, now or later. It does not keep req.
+	Serve(req *protocol.Request, caller protocol.Caller)
+}
+
+// Embed returns a client that works through a node's own endpoint. It is for package node:
+// applications call the node's Client method.
+func Embed(endpoint *transport.Endpoint, local Local, home protocol.Greeting, timeout time.Duration) *Client {
+	return &Client{endpoint: endpoint, local: local, home: home, timeout: cmp.Or(timeout, DefaultTimeout)}
+}
+
+// Close ends the client's connections. Later calls fail with ErrClosed. Closing a node's client
+// leaves the node running.
+func (c *Client) Close() error {
+	if c.closed.Swap(true) || c.local != nil {
+		return nil
+	}
+	return c.endpoint.Close()
+}
+
+// Replicas returns how many copies of each key the ring keeps, given that many nodes.
+func (c *Client) Replicas() int { return c.home.Settings.Replicas }
+
+// Durable reports whether the node that the client first met keeps its copies on disk.
+func (c *Client) Durable() bool { return c.home.Durable }
+
+// greetSeeds returns the first greeting from a seed that is on a ring. Each seed has a head start
+// on the next, so that normally only the first is troubled.
+func (c *Client) greetSeeds(ctx context.Context) (protocol.Greeting, error) {
+	const headStart = 50 * time.Millisecond
+	type answer struct {
+		greeting protocol.Greeting
+		err      error
+	}
+	var greeters sync.WaitGroup
+	defer greeters.Wait()
+	ctx, cancel := context.WithTimeout(ctx, c.timeout)
+	defer cancel()
+	answers := make(chan answer, len(c.seeds))
+	for i, seed := range c.seeds {
+		greeters.Go(func() {
+			var a answer
+			if a.err = sleep(ctx, time.Duration(i)*min(headStart, c.timeout/time.Duration(2*len(c.seeds)))); a.err == nil {
+				a.greeting, a.err = c.greet(ctx, seed)
+			}
+			answers <- a
+		})
+	}
+	var cause error
+	for range c.seeds {
+		switch a := <-answers; {
+		case a.err == nil:
+			return a.greeting, nil
+		case protocol.Incompatible(a.err):
+			return a.greeting, fmt.Errorf("%w: %w", ErrInvalid, a.err)
+		case cause == nil || errors.Is(cause, ctx.Err()):
+			cause = a.err
+		}
+	}
+	return protocol.Greeting{}, fmt.Errorf("%w: no ring answers at %s (is a node running there?): %w",
+		ErrUnavailable, strings.Join(c.seeds, ", "), cause)
+}
+
+// greet asks one seed until it is on a ring, can never be talked to, or ctx ends.
+func (c *Client) greet(ctx context.Context, seed string) (protocol.Greeting, error) {
+	var cause error
+	for {
+		var greeting protocol.Greeting
+		err := c.endpoint.Link(wire.Peer{Addr: seed}).Call(ctx, &protocol.Greet{}, &greeting)
+		switch {
+		case err == nil && greeting.Settings.RingID != 0, protocol.Incompatible(err):
+			return greeting, err
+		case err == nil:
+			cause = fmt.Errorf("%s is still waiting for its own seeds", seed)
+		case ctx.Err() == nil:
+			cause = err
+		}
+		if err := sleep(ctx, maxBackoff); err != nil {
+			return greeting, cmp.Or(cause, err)
+		}
+	}
+}
+
+func sleep(ctx context.Context, d time.Duration) error {
+	if d <= 0 {
+		return ctx.Err()
+	}
+	timer := time.NewTimer(d)
+	defer timer.Stop()
+	select {
+	case <-timer.C:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}

@@ -1,0 +1,104 @@
+package protocol
+
+import (
+	"fmt"
+	"iter"
+	"slices"
+
+	"github.com/ringlet-dht/ringlet/dht/ring"
+	"github.com/ringlet-dht/ringlet/transport/wire"
+)
+
+// Mentions yields the nodes that s relies on, some more than once: neighbours, jurors and holders.
+func (s *Status) Mentions() iter.Seq[wire.Peer] {
+	return func(yield func(wire.Peer) bool) {
+		peers := slices.Clone(s.Standing.Jury)
+		for _, p := range s.Positions {
+			peers = append(peers, p.Predecessor.Peer)
+			for _, successor := range p.Successors {
+				peers = append(peers, successor.Peer)
+			}
+		}
+		for _, arc := range s.Arcs {
+			peers = append(peers, arc.Members.Peers()...)
+		}
+		for _, peer := range peers {
+			if peer.ID != 0 && !yield(peer) {
+				return
+			}
+		}
+	}
+}
+
+// Placement returns the ring that the nodes' positions make.
+func Placement(statuses []Status) *ring.Ring {
+	var positions []ring.Position
+	for _, s := range statuses {
+		for _, p := range s.Positions {
+			positions = append(positions, ring.Position{Point: p.Point, Node: uint64(s.ID), Zone: s.Zone})
+		}
+	}
+	return ring.New(positions)
+}
+
+// Settled returns nil if these nodes make a whole ring on which nothing is left to do, and
+// otherwise the first thing that is.
+func Settled(statuses []Status) error {
+	nodes := make(map[wire.NodeID]*Status, len(statuses))
+	for i := range statuses {
+		nodes[statuses[i].ID] = &statuses[i]
+	}
+	for i := range statuses {
+		if err := statuses[i].settled(nodes); err != nil {
+			return fmt.Errorf("%s %w", statuses[i].Peer, err)
+		}
+	}
+	placement := Placement(statuses)
+	for arc, owner := range placement.Arcs() {
+		var wanted Members
+		for _, p := range placement.Wanted(arc.To, statuses[0].Replicas) {
+			wanted = append(wanted, nodes[wire.NodeID(p.Node)].Member)
+		}
+		served := func(a ArcStatus) bool { return a.Role == Primary && a.Arc == arc && a.Members.Same(wanted) }
+		if !slices.ContainsFunc(nodes[wire.NodeID(owner.Node)].Arcs, served) {
+			return fmt.Errorf("arc %s is not yet on its wanted holders", arc)
+		}
+	}
+	for _, s := range statuses {
+		for _, arc := range s.Arcs {
+			wanted := placement.Wanted(arc.To, s.Replicas)
+			if !slices.ContainsFunc(wanted, func(p ring.Position) bool { return p.Node == uint64(s.ID) }) {
+				return fmt.Errorf("%s has yet to give up arc %s", s.Peer, arc.Arc)
+			}
+		}
+	}
+	return nil
+}
+
+func (s *Status) settled(nodes map[wire.NodeID]*Status) error {
+	switch {
+	case s.Leaving:
+		return fmt.Errorf("is leaving")
+	case !s.Joined || len(s.Positions) == 0:
+		return fmt.Errorf("is joining")
+	case !s.Standing.Held:
+		return fmt.Errorf("has no lease")
+	}
+	for peer := range s.Mentions() {
+		if nodes[peer.ID] == nil {
+			return fmt.Errorf("still counts on %s, which does not answer", peer)
+		}
+	}
+	if size := JurySize(len(nodes)); len(s.Standing.Jury) != size {
+		return fmt.Errorf("has a jury of %d, not %d", len(s.Standing.Jury), size)
+	}
+	for _, arc := range s.Arcs {
+		if arc.Move != "" {
+			return fmt.Errorf("is busy with arc %s: %s", arc.Arc, arc.Move)
+		}
+		if arc.Role != Primary && arc.Role != Backup {
+			return fmt.Errorf("has a %s copy of arc %s", arc.Role, arc.Arc)
+		}
+	}
+	return nil
+}

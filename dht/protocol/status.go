@@ -1,0 +1,126 @@
+package protocol
+
+import (
+	"github.com/ringlet-dht/ringlet/dht/ring"
+	"github.com/ringlet-dht/ringlet/transport/wire"
+)
+
+// Inspect asks a node about itself. The reply is a Status.
+type Inspect struct{}
+
+// Kind implements wire.Message.
+func (*Inspect) Kind() wire.Kind { return KindInspect }
+
+// Code implements wire.Body.
+func (*Inspect) Code(*wire.Codec) {}
+
+// Status is one node's view of itself.
+type Status struct {
+	Member
+	Settings
+	Weight    float64     `json:"weight"`
+	Zone      string      `json:"zone"`
+	Joined    bool        `json:"joined"`
+	Leaving   bool        `json:"leaving"`
+	Positions []Pointers  `json:"positions"`
+	Fingers   []Position  `json:"fingers"`
+	Standing  Standing    `json:"lease"`
+	Arcs      []ArcStatus `json:"arcs"`
+	Keys      uint64      `json:"keys"`         // copies held
+	Memory    int64       `json:"memory_bytes"` // of the table
+}
+
+// Code implements wire.Body.
+func (s *Status) Code(c *wire.Codec) {
+	s.Member.Code(c)
+	s.Settings.Code(c)
+	c.Float(&s.Weight)
+	c.String(&s.Zone, wire.MaxText)
+	c.Bool(&s.Joined)
+	c.Bool(&s.Leaving)
+	wire.List(c, &s.Positions, MaxPositions, (*Pointers).Code)
+	wire.List(c, &s.Fingers, MaxArcs, (*Position).Code)
+	s.Standing.Code(c)
+	wire.List(c, &s.Arcs, MaxArcs, (*ArcStatus).Code)
+	wire.Uint(c, &s.Keys)
+	wire.Int(c, &s.Memory)
+}
+
+// A Position is a point and the node that stands on it.
+type Position struct {
+	Point ring.Point `json:"point"`
+	wire.Peer
+}
+
+// Code implements wire.Body.
+func (p *Position) Code(c *wire.Codec) {
+	wire.Uint(c, &p.Point)
+	p.Peer.Code(c)
+}
+
+// Pointers are the neighbours of one of a node's own positions.
+type Pointers struct {
+	Point       ring.Point `json:"point"`
+	Predecessor Position   `json:"predecessor"` // zero if unknown
+	Successors  []Position `json:"successors"`
+}
+
+// Code implements wire.Body.
+func (p *Pointers) Code(c *wire.Codec) {
+	wire.Uint(c, &p.Point)
+	p.Predecessor.Code(c)
+	wire.List(c, &p.Successors, MaxArcs, (*Position).Code)
+}
+
+// MaxJury is the size of a jury, the member included, on a ring with enough nodes.
+const MaxJury = 9
+
+// JurySize returns the size of a full jury among so many nodes: the largest odd one that fits.
+func JurySize(nodes int) int { return (min(nodes, MaxJury) - 1) | 1 }
+
+// Standing is the state of a node's lease.
+type Standing struct {
+	Held     bool        `json:"held"`
+	Jury     []wire.Peer `json:"jury"`
+	Version  uint64      `json:"jury_version"`
+	Changing bool        `json:"changing_jury"`
+}
+
+// Code implements wire.Body.
+func (s *Standing) Code(c *wire.Codec) {
+	c.Bool(&s.Held)
+	CodePeers(&s.Jury, c)
+	wire.Uint(c, &s.Version)
+	c.Bool(&s.Changing)
+}
+
+// A Role is what a node is to an arc of which it has a copy.
+type Role string
+
+// The roles.
+const (
+	Primary  Role = "primary"  // serves the arc whenever it holds its lease
+	Backup   Role = "backup"   // any other holder
+	Stale    Role = "stale"    // held the arc in an earlier incarnation
+	Newcomer Role = "newcomer" // has some of the keys, but no record
+)
+
+// ArcStatus describes a node's copy of one arc.
+type ArcStatus struct {
+	ring.Arc
+	Role    Role    `json:"role"`
+	Epoch   Epoch   `json:"epoch"`
+	Members Members `json:"members"`
+	Keys    uint64  `json:"keys"`
+	Move    string  `json:"move,omitempty"` // the operation under way, in words
+}
+
+// Code implements wire.Body.
+func (a *ArcStatus) Code(c *wire.Codec) {
+	CodeArc(&a.Arc, c)
+	c.String((*string)(&a.Role), wire.MaxText)
+	a.Epoch.Code(c)
+	a.Members.Code(c)
+	wire.Uint(c, &a.Keys)
+	c.String(&a.Move, wire.MaxText)
+}

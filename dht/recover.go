@@ -1,0 +1,82 @@
+package dht
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/ringlet-dht/ringlet/dht/protocol"
+	"github.com/ringlet-dht/ringlet/transport/wire"
+)
+
+// A Recovery is what it would take to serve every key again without the nodes that are missing.
+type Recovery struct {
+	// Arcs have not come back by themselves. Each says which copy it would restart from.
+	Arcs []protocol.Stranded `json:"arcs"`
+	// WithoutJury are the nodes that have lost their jury, and would go on as new incarnations.
+	WithoutJury []wire.Peer `json:"without_jury"`
+
+	aboveEra uint64
+}
+
+// Needed reports whether there is anything to recover.
+func (r Recovery) Needed() bool { return len(r.Arcs) > 0 || len(r.WithoutJury) > 0 }
+
+// PlanRecovery finds the arcs that cannot come back by themselves, and changes nothing. If any
+// arc is unserved it first gives the ring four lease periods to mend it.
+func (c *Client) PlanRecovery(ctx context.Context) (Recovery, error) {
+	patience := time.Now().Add(4 * c.home.Settings.Lease)
+	for {
+		var statuses []Status
+		err := c.retry(ctx, func(ctx context.Context) (err error) {
+			statuses, err = c.survey(ctx)
+			return err
+		})
+		if err != nil {
+			return Recovery{}, err
+		}
+		var plan Recovery
+		plan.Arcs, plan.aboveEra = protocol.FindStranded(statuses)
+		for _, s := range statuses {
+			if !s.Standing.Held {
+				plan.WithoutJury = append(plan.WithoutJury, s.Peer)
+			}
+		}
+		if !plan.Needed() || time.Now().After(patience) {
+			return plan, nil
+		}
+		if err := sleep(ctx, c.home.Settings.Lease/4); err != nil {
+			return Recovery{}, fmt.Errorf("%w: %w", ErrUnavailable, err)
+		}
+	}
+}
+
+// Recover carries out a plan: it starts a new era on each arc. Whatever only the missing nodes
+// had is given up for good, and they discard their copies if they ever return.
+func (c *Client) Recover(ctx context.Context, plan Recovery) error {
+	ctx, cancel := context.WithTimeout(ctx, c.timeout)
+	defer cancel()
+	nodes := slices.Clone(plan.WithoutJury)
+	for _, arc := range plan.Arcs {
+		if protocol.IndexPeer(nodes, arc.On.ID) < 0 {
+			nodes = append(nodes, arc.On)
+		}
+	}
+	var errs []error
+	for _, node := range nodes {
+		restart := protocol.Restart{AboveEra: plan.aboveEra}
+		for _, arc := range plan.Arcs {
+			if arc.On.ID == node.ID {
+				restart.Arcs = append(restart.Arcs, arc.Arc)
+			}
+		}
+		var result protocol.Result
+		errs = append(errs, c.ask(ctx, node, &restart, &result), problem(result))
+	}
+	if err := errors.Join(errs...); err != nil {
+		return fmt.Errorf("%w: some arcs may not have restarted; plan again: %w", ErrUnknownOutcome, err)
+	}
+	return nil
+}
