@@ -1,0 +1,207 @@
+package transport
+
+import (
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/ringlet-dht/ringlet/transport/wire"
+)
+
+// A Handler receives an endpoint's messages. Each link has a reader for each lane and two for
+// requests, and they call it concurrently.
+type Handler interface {
+	// Handle runs inline on a reader, so later frames of that lane wait for it. An error fails
+	// a call with ErrRejected and the error's text; for a one-way frame it closes the link.
+	Handle(l *Link, f Frame) error
+	// Flush follows the last one-way frame that a reader has buffered.
+	Flush(l *Link)
+}
+
+type noHandler struct{}
+
+func (noHandler) Handle(*Link, Frame) error { return errors.New("this endpoint serves nothing") }
+func (noHandler) Flush(*Link)               {}
+
+var errUnhandled = errors.New("cannot handle a message")
+
+// readStream hands the frames of one incoming stream on, a bufferful at a time.
+func (l *Link) readStream(in source) error {
+	var first [1]byte
+	if _, err := io.ReadFull(in, first[:]); err != nil {
+		return err
+	}
+	var deliver func(*frameReader) error
+	switch kind := stream(first[0]); kind {
+	case controlLane, dataLane:
+		deliver = l.deliverMessages
+	case smallRequests, largeRequests:
+		gate := &l.gates[kind-smallRequests]
+		deliver = func(r *frameReader) error { return l.deliverRequests(r, gate) }
+	case smallReplies, largeReplies:
+		codec := new(wire.Codec)
+		deliver = func(r *frameReader) error { return l.deliverReplies(r, codec) }
+	default:
+		return malformed("unknown stream %d", kind)
+	}
+	if bit := uint32(1) << first[0]; l.streamsOpened.Or(bit)&bit != 0 {
+		return malformed("stream %d was opened twice", first[0])
+	}
+
+	r := &frameReader{src: in, limit: wire.MaxFrame}
+	for l.state() != failed {
+		if err := r.fill(); err == io.EOF {
+			l.streamsEnded.Add(1)
+			l.room.notify()
+			return nil
+		} else if err != nil {
+			return err
+		}
+		l.used.Store(true)
+		if err := deliver(r); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (l *Link) deliverMessages(r *frameReader) error {
+	e := l.endpoint
+	handled := false
+	for f, ok := r.next(); ok; f, ok = r.next() {
+		if f.Call != 0 {
+			return malformed("a call came on a one-way lane")
+		}
+		if e.closing.Load() || l.state() == failed {
+			continue
+		}
+		if err := e.handler.Handle(l, f); err != nil {
+			return fmt.Errorf("%w of kind %d: %w", errUnhandled, f.Kind, err)
+		}
+		handled = true
+	}
+	if handled {
+		e.handler.Flush(l)
+	}
+	return nil
+}
+
+// A gate lets one stream's requests through to the Handler while the link is up.
+type gate struct {
+	held  chan struct{} // a lock that can be waited for with a deadline; guards the rest
+	last  uint64        // the ID of the last call that went through
+	count uint64
+}
+
+func (l *Link) deliverRequests(r *frameReader, g *gate) error {
+	e := l.endpoint
+	g.held <- struct{}{}
+	defer func() { <-g.held }()
+	for f, ok := r.next(); ok; f, ok = r.next() {
+		if f.Call <= g.last {
+			return malformed("call %d came after call %d", f.Call, g.last)
+		}
+		if l.repliesBackedUp() {
+			l.room.await(l.ctx.Done(), func() bool { return !l.repliesBackedUp() || l.state() != up })
+		}
+		// Both conditions last, so the calls that go through are a prefix of the stream.
+		if l.state() != up || e.closing.Load() {
+			continue
+		}
+		g.last = f.Call
+		g.count++
+		if err := e.handler.Handle(l, f); err != nil {
+			l.answer(kindRejected, f.Call, textOf(err))
+		}
+	}
+	return nil
+}
+
+func (l *Link) repliesBackedUp() bool {
+	return l.queues[smallReplies].size.Load()+l.queues[largeReplies].size.Load() >= MaxReplyQueue
+}
+
+func (l *Link) deliverReplies(r *frameReader, codec *wire.Codec) error {
+	l.hear()
+	for f, ok := r.next(); ok; f, ok = r.next() {
+		if f.Kind != kindReply && f.Kind != kindRejected && f.Kind != kindOversize {
+			return malformed("a frame of kind %d came among replies", f.Kind)
+		}
+		if c := l.claim(f.Call); c != nil {
+			c.end(l.decodeReply(codec, f, c.reply))
+		}
+	}
+	return nil
+}
+
+func (l *Link) decodeReply(codec *wire.Codec, f Frame, reply wire.Body) error {
+	if f.Kind == kindReply {
+		if reply == nil {
+			return nil
+		}
+		if err := codec.Decode(f.Body, reply); err != nil {
+			return outcome(ErrLost, l.blame(err))
+		}
+		return nil
+	}
+	var why text
+	switch err := codec.Decode(f.Body, &why); {
+	case err != nil:
+		return outcome(ErrLost, l.blame(err))
+	case f.Kind == kindRejected:
+		return fmt.Errorf("%w by %s: %s", ErrRejected, l.target.Addr, why)
+	default:
+		return fmt.Errorf("%w: %s could not send its reply: %s", ErrLost, l.target.Addr, why)
+	}
+}
+
+// readSession serves the transport's own messages. It never calls the Handler, so a peer is
+// answered however busy that is.
+func (l *Link) readSession(s *session) error {
+	var codec wire.Codec
+	for {
+		f, err := s.frames.read()
+		if err == io.EOF {
+			return l.peerHasEverything()
+		} else if err != nil {
+			return err
+		}
+		l.used.Store(true)
+		if err := l.deliverOwn(&codec, f); err != nil {
+			return err
+		}
+	}
+}
+
+func (l *Link) deliverOwn(codec *wire.Codec, f Frame) error {
+	switch f.Kind {
+	case kindPing:
+		if l.queues[sessionStream].size.Load() < maxSessionQueue {
+			l.tell(kindPong, nil)
+		}
+	case kindPong:
+		l.hear()
+	case kindRegrouped:
+		if e := l.endpoint; e.self.ID != 0 {
+			e.mu.Lock()
+			e.retire(l)
+			e.mu.Unlock()
+		}
+	case kindGoodbye:
+		var r receipt
+		if err := codec.Decode(f.Body, &r); err != nil {
+			return err
+		}
+		l.peerLeaves(r)
+	case kindSealed:
+		tally := new(streamTally)
+		if err := codec.Decode(f.Body, tally); err != nil {
+			return err
+		}
+		l.streamsDue.Store(tally)
+		l.room.notify()
+	default:
+		return malformed("a frame of kind %d came on the session stream", f.Kind)
+	}
+	return nil
+}

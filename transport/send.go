@@ -1,0 +1,248 @@
+package transport
+
+import (
+	"io"
+	"runtime"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/ringlet-dht/ringlet/transport/wire"
+)
+
+// A stream is one of a link's kinds of traffic. The session stream goes both ways and is opened
+// by the dialler. Each of the others goes one way, is opened on first use, and starts with its
+// number in one byte.
+type stream uint8
+
+const (
+	sessionStream stream = iota
+	controlLane
+	dataLane
+	smallRequests
+	largeRequests
+	smallReplies
+	largeReplies
+	streamCount
+)
+
+const (
+	urgent    = 0        // a QUIC priority; streams without it take turns
+	batchSize = 64 << 10 // a buffer this full takes no more frames
+	maxYields = 4
+)
+
+// Send queues a one-way message, which it encodes before it returns. It never blocks and never
+// calls the Handler. The message is dropped if the link fails, if the lane's queue is over its
+// limit, or if it does not fit a frame.
+func (l *Link) Send(lane wire.Lane, m wire.Message) {
+	e := l.endpoint
+	q, limit := &l.queues[dataLane], int64(MaxDataQueue)
+	if lane == wire.Control {
+		q, limit = &l.queues[controlLane], MaxControlQueue
+	}
+	if l.Silent() && l.state() == failed {
+		return
+	}
+	if q.size.Load() >= limit {
+		e.warnings.Warn().Stringer("peer", l.Peer()).Int64("limit", limit).
+			Msg("dropping messages to a peer that does not keep up")
+		return
+	}
+	frame := e.buffers.encode(m.Kind(), 0, m)
+	if frame.bodySize() > wire.MaxFrame {
+		e.warnings.Error().Stringer("peer", l.Peer()).Err(tooLarge(frame.bodySize())).Msg("dropping a message")
+		return
+	}
+	q.push(frame)
+}
+
+// Reply answers a call, during Handle or later, from any goroutine. Like Send it encodes body
+// before it returns and never blocks, but it drops a reply only if the link has ended. A nil body
+// is an empty one.
+func (l *Link) Reply(call uint64, body wire.Body) { l.answer(kindReply, call, body) }
+
+func (l *Link) answer(kind wire.Kind, call uint64, body wire.Body) {
+	if call == 0 {
+		return
+	}
+	frame := l.endpoint.buffers.encode(kind, call, body)
+	switch size := frame.bodySize(); {
+	case size > wire.MaxFrame:
+		l.answer(kindOversize, call, textOf(tooLarge(size)))
+	case size > largeFrame:
+		l.queues[largeReplies].push(frame)
+	default:
+		l.queues[smallReplies].push(frame)
+	}
+}
+
+// tell sends one of the transport's own messages.
+func (l *Link) tell(kind wire.Kind, body wire.Body) {
+	l.queues[sessionStream].push(l.endpoint.buffers.encode(kind, 0, body))
+}
+
+// A queue holds the frames that wait for one stream. Its writer starts with the first of them.
+type queue struct {
+	link   *Link
+	stream stream
+	size   atomic.Int64 // bytes that QUIC has not taken yet
+
+	mu        sync.Mutex
+	buffers   []*buffer
+	frames    uint64 // ever pushed
+	connected bool
+	sealed    bool          // takes no more frames; the writer ends the stream after the last
+	wake      chan struct{} // nil until the writer starts
+}
+
+// push takes over a buffer with one frame in it.
+func (q *queue) push(frame *buffer) {
+	q.mu.Lock()
+	if !q.sealed {
+		q.frames++
+		q.size.Add(int64(len(frame.data)))
+		n := len(q.buffers)
+		if n > 0 && len(q.buffers[n-1].data) < batchSize && len(frame.data) <= largeFrame {
+			q.buffers[n-1].data = append(q.buffers[n-1].data, frame.data...)
+		} else {
+			q.buffers, frame = append(q.buffers, frame), nil
+		}
+		if n == 0 {
+			q.wakeWriter()
+		}
+	}
+	q.mu.Unlock()
+	if frame != nil {
+		q.link.endpoint.buffers.put(frame)
+	}
+}
+
+// wakeWriter needs q.mu.
+func (q *queue) wakeWriter() {
+	if q.wake == nil && q.connected && len(q.buffers) > 0 {
+		q.wake = make(chan struct{}, 1)
+		q.link.endpoint.tasks.Go(func() { q.link.failOn(q.write()) })
+	}
+	poke(q.wake)
+}
+
+func (q *queue) connect() {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.connected = true
+	q.wakeWriter()
+}
+
+// seal lets the frames that are queued be the last, and reports whether the stream is in use.
+func (q *queue) seal() bool {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.sealed = true
+	q.wakeWriter()
+	return q.wake != nil
+}
+
+func (q *queue) discard() {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.sealed, q.buffers = true, nil
+	q.wakeWriter()
+}
+
+func (q *queue) pushed() uint64 {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	return q.frames
+}
+
+// write sends whatever is queued, until the queue is sealed.
+func (q *queue) write() error {
+	l := q.link
+	out, err := q.open()
+	if err != nil {
+		return err
+	}
+	var batch []*buffer
+	var blind blindWrites
+	for sealed := false; !sealed; {
+		<-q.wake
+		if q.stream > controlLane {
+			q.gather()
+		}
+		q.mu.Lock()
+		batch, q.buffers, sealed = q.buffers, batch[:0], q.sealed
+		q.mu.Unlock()
+
+		l.used.Store(true)
+		for i, b := range batch {
+			if q.stream != sessionStream && blind.add(l, len(b.data)) {
+				l.doubt()
+			}
+			l.writing.Add(1)
+			_, err := out.Write(b.data)
+			l.writing.Add(-1)
+			if err != nil {
+				return err
+			}
+			q.size.Add(-int64(len(b.data)))
+			l.room.notify()
+			l.endpoint.buffers.put(b)
+			batch[i] = nil
+		}
+	}
+	if l.state() == failed { // an end of stream would claim that nothing was dropped
+		return nil
+	}
+	return out.Close()
+}
+
+func (q *queue) open() (io.WriteCloser, error) {
+	s := q.link.session.Load()
+	if q.stream == sessionStream {
+		return s.stream, nil
+	}
+	out, err := s.conn.OpenUniStream()
+	if err != nil {
+		return nil, err
+	}
+	if q.stream == controlLane {
+		out.SetPriority(urgent, true)
+	}
+	_, err = out.Write([]byte{byte(q.stream)})
+	return out, err
+}
+
+// gather lets goroutines that are ready to run add their frames first. Without it a batch holds
+// two or three frames, however many callers there are; a sleep would cost a millisecond.
+func (q *queue) gather() {
+	for range maxYields {
+		before := q.size.Load()
+		runtime.Gosched()
+		if after := q.size.Load(); after == before || after >= batchSize {
+			return
+		}
+	}
+}
+
+// blindWrites is what a writer has sent since any packet, even an acknowledgement, last came
+// back. It is how a link without calls notices a dead peer at no cost to one that is well.
+type blindWrites struct {
+	received uint64 // packets, at the first of these writes
+	since    time.Time
+	bytes    int
+}
+
+// blindLimit is under QUIC's smallest congestion window, so the watchdog is on the case before a
+// write can block for good.
+const blindLimit = 2 * initialPacketSize
+
+// add reports whether the watchdog should look at the link.
+func (b *blindWrites) add(l *Link, bytes int) bool {
+	if received := l.session.Load().conn.ConnectionStats().PacketsReceived; received != b.received {
+		*b = blindWrites{received: received, since: time.Now(), bytes: bytes}
+		return bytes > blindLimit
+	}
+	b.bytes += bytes
+	return b.bytes > blindLimit || time.Since(b.since) > pingTicks*tickInterval
+}
