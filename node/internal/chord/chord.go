@@ -85,6 +85,7 @@ type Router struct {
 	neighbours []Node // cache; nil when stale
 	greeted    map[wire.NodeID]bool
 
+	serial  uint64   // of the last update
 	touched []int    // positions whose reports may have changed
 	outbox  []parcel // updates to send when this event ends
 

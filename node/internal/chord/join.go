@@ -59,11 +59,12 @@ func (r *Router) audit(via wire.Peer) {
 		if a == nil || r.state != member {
 			return
 		}
-		r.lost.delete(via.ID)
-		if list := r.link(i, ahead).list; len(list) == 0 || list[0].place() != a.Wanted[0].place() {
-			r.learn(a)
-			r.placeAll(via)
+		if list := r.link(i, ahead).list; len(list) > 0 && list[0].place() == a.Wanted[0].place() {
+			r.lost.delete(via.ID)
+			return
 		}
+		r.learn(a)
+		r.placeAll(via)
 	}})
 }
 
@@ -108,6 +109,12 @@ func (r *Router) learn(a *answer) {
 		if i := r.facing(e.place(), ahead); !slices.Contains(gaps, i) {
 			gaps = append(gaps, i)
 			r.absorb(i, entries)
+		}
+	}
+	// In a merge we may have nearer neighbours than these two. They must hear of us even so.
+	for s, e := range [2]Entry{ahead: a.Wanted[0], behind: a.Predecessor} {
+		if r.state == member && e.ID != r.cfg.Self.ID {
+			r.introduce(e, side(s))
 		}
 	}
 }

@@ -15,7 +15,7 @@ func (r *Router) Withdraw() {
 	for peer := range r.adjacent() {
 		if r.watches.get(peer.ID) == nil {
 			r.send(peer, bye)
-			r.watch(peer)
+			r.probe(peer) // to learn that it has heard, and whether it is staying
 		}
 	}
 }

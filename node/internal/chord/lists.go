@@ -30,6 +30,7 @@ type link struct {
 	list []Entry // near, continued through our further gaps
 
 	sent, heard uint64 // hashes of the last report each way; zero when one is owed
+	stamp       stamp  // of the last report heard
 	invited     place  // a nearer position that we have introduced ourselves to
 	filtered    bool   // near lacks a node only because it is banned
 	guessed     bool   // near ran out and was refilled with whatever we knew
@@ -79,6 +80,7 @@ func (r *Router) setNear(i int, s side, near []Entry) {
 	old := l.head()
 	l.near = slices.Clone(near)
 	if head := l.head(); head != old {
+		l.stamp = stamp{}
 		r.refetch(i, s)
 		r.changes++
 		if log := r.cfg.Log.Debug(); log.Enabled() {

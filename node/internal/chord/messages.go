@@ -61,9 +61,17 @@ type pong struct {
 	Digest uint64
 }
 
+// A stamp orders the updates of one node, so that one that was overtaken does not undo another.
+type stamp struct {
+	Term   term
+	Serial uint64
+}
+
+func (s stamp) before(t stamp) bool { return s.Term == t.Term && s.Serial < t.Serial }
+
 // An update carries all that the sender's positions have to tell the receiver's.
 type update struct {
-	Term    term
+	stamp
 	From    Node
 	Reports []report
 	Absent  []ring.Point // the receiver believes that the sender stands here, but it does not
@@ -139,6 +147,7 @@ func (m *pong) Code(c *wire.Codec) {
 
 func (m *update) Code(c *wire.Codec) {
 	wire.Uint(c, &m.Term)
+	wire.Uint(c, &m.Serial)
 	m.From.Code(c)
 	wire.List(c, &m.Reports, maxReports, (*report).code)
 	wire.List(c, &m.Absent, maxReports, func(p *ring.Point, c *wire.Codec) { wire.Uint(c, p) })

@@ -28,19 +28,22 @@ func (r *Router) onUpdate(from wire.Peer, m *update) {
 			r.removePosition(place{point, from.ID})
 		}
 		for i := range m.Reports {
-			r.onReport(m.From, &m.Reports[i])
+			r.onReport(m, &m.Reports[i])
 		}
 	}
 }
 
-func (r *Router) onReport(from Node, rep *report) {
-	sender, s := Entry{rep.Point, from}, rep.Side.other()
+func (r *Router) onReport(m *update, rep *report) {
+	sender, s := Entry{rep.Point, m.From}, rep.Side.other()
 	i := r.facing(sender.place(), s)
 	l := r.link(i, s)
+	if sender == l.head() && m.before(l.stamp) {
+		return
+	}
 
 	facesUs := rep.Facing.ID == r.cfg.Self.ID
 	if facesUs && !r.standsOn(rep.Facing.Point) {
-		p := r.parcel(from.Peer)
+		p := r.parcel(sender.Peer)
 		p.Absent, facesUs = append(p.Absent, rep.Facing.Point), false
 	}
 	nearer := rep.Facing.ID != r.cfg.Self.ID &&
@@ -48,6 +51,7 @@ func (r *Router) onReport(from Node, rep *report) {
 
 	if len(l.near) == 0 || s.order(r.at(i), sender.place(), l.head().place()) <= 0 {
 		r.adopt(i, s, sender, rep)
+		l.stamp = m.stamp
 		if l.guessed && !nearer {
 			l.guessed = false
 			r.changes++
@@ -60,10 +64,15 @@ func (r *Router) onReport(from Node, rep *report) {
 
 	if hint := rep.Facing; nearer && hint.place() != l.invited && s.between(r.at(i), hint.place(), l.head().place()) {
 		l.invited = hint.place()
-		intro := r.report(i, s, hint)
-		intro.Ask = true
-		r.post(hint.Peer, intro)
+		r.introduce(hint, s)
 	}
+}
+
+// introduce tells a position about the nearest of ours that has it on side s.
+func (r *Router) introduce(to Entry, s side) {
+	rep := r.report(r.facing(to.place(), s), s, to)
+	rep.Ask = true
+	r.post(to.Peer, rep)
 }
 
 // adopt makes sender the neighbour of position i, and takes the rest of the list from its report.
@@ -83,9 +92,9 @@ func (r *Router) adopt(i int, s side, sender Entry, rep *report) {
 		}
 	}
 	r.replace(i, s, r.trim(near, s))
-	if hash := rep.hash(); hash != l.heard {
-		l.heard = hash
-		r.watch(sender.Peer) // the report may have been overtaken by a later one
+	l.heard = rep.hash()
+	if rep.Facing.place() != r.at(i) {
+		r.watch(sender.Peer) // until it takes us for its neighbour too
 	}
 	if rep.Ask {
 		l.sent = 0
@@ -158,6 +167,20 @@ func (r *Router) digest(id wire.NodeID) (sum uint64) {
 	return sum
 }
 
+// resync exchanges all reports with a peer whose digest differs, at the address it spoke from.
+func (r *Router) resync(peer wire.Peer) {
+	for i := range r.positions {
+		for s := ahead; s <= behind; s++ {
+			if l := r.link(i, s); l.head().ID == peer.ID {
+				near := slices.Clone(l.near)
+				near[0].Peer = peer
+				r.setNear(i, s, near)
+				r.refetch(i, s)
+			}
+		}
+	}
+}
+
 // refetchWhere exchanges reports again over the links that stale selects.
 func (r *Router) refetchWhere(stale func(*link) bool) {
 	for i := range r.positions {
@@ -218,7 +241,8 @@ func (r *Router) parcel(to wire.Peer) *parcel {
 			return p
 		}
 	}
-	r.outbox = append(r.outbox, parcel{to, update{Term: r.term, From: r.cfg.Self}})
+	r.serial++
+	r.outbox = append(r.outbox, parcel{to, update{stamp: stamp{r.term, r.serial}, From: r.cfg.Self}})
 	return &r.outbox[len(r.outbox)-1]
 }
 

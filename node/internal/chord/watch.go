@@ -61,7 +61,7 @@ func (r *Router) onPing(from wire.Peer, m *ping) {
 		digest := r.digest(from.ID)
 		r.send(from, &pong{Term: r.term, Digest: digest})
 		if digest != m.Digest {
-			r.refetchWhere(func(l *link) bool { return l.head().ID == from.ID })
+			r.resync(from)
 		}
 		if m.Term.withdrawn() {
 			return
@@ -89,7 +89,7 @@ func (r *Router) onPong(from wire.Peer, m *pong) {
 		r.watches.delete(from.ID)
 	case w != nil && w.unanswered > 0:
 		w.unanswered = 0
-		r.refetchWhere(func(l *link) bool { return l.head().ID == from.ID })
+		r.resync(from)
 	}
 }
 
