@@ -68,10 +68,9 @@ func (a Arc) Overlaps(b Arc) bool { return a.Contains(b.To) || b.Contains(a.To) 
 
 // Divide cuts the arc into n nearly equal arcs, in order, or into single points if it has fewer.
 func (a Arc) Divide(n int) []Arc {
-	step := a.Span()/uint64(max(n, 1)) + 1
-	parts := make([]Arc, 0, n)
-	for step != 0 && a.Span() >= step {
-		cut := a.From + Point(step)
+	parts := make([]Arc, 0, max(n, 1))
+	for ; n > 1 && a.Span() > 0; n-- {
+		cut := a.From + Point(a.Span()/uint64(n)+1)
 		parts = append(parts, Arc{a.From, cut})
 		a.From = cut
 	}
