@@ -50,6 +50,7 @@ func textOf(err error) *text { return new(text(clip(err.Error(), wire.MaxText)))
 type buffer struct {
 	data  []byte
 	codec wire.Codec
+	batch bool // it has room for batchSize bytes, and is for gathering frames, not encoding them
 }
 
 func (b *buffer) bodySize() int { return len(b.data) - headerSize }
@@ -57,13 +58,17 @@ func (b *buffer) bodySize() int { return len(b.data) - headerSize }
 func (b *buffer) setCall(call uint64) { binary.BigEndian.PutUint64(b.data[callOffset:], call) }
 
 // A bufferPool lends buffers to all the links of an endpoint, so that an idle link holds none.
-type bufferPool struct{ pool sync.Pool }
+// Batches have a pool of their own, or every caller's buffer would grow to the size of one.
+type bufferPool struct{ frames, batches sync.Pool }
 
-const maxPooledBuffer = 256 << 10
+const (
+	batchSize       = 64 << 10
+	maxPooledBuffer = 256 << 10
+)
 
 // encode returns a buffer with one frame in it. A nil body is an empty one.
 func (p *bufferPool) encode(kind wire.Kind, call uint64, body wire.Body) *buffer {
-	b, _ := p.pool.Get().(*buffer)
+	b, _ := p.frames.Get().(*buffer)
 	if b == nil {
 		b = &buffer{data: make([]byte, 0, 512)}
 	}
@@ -77,9 +82,27 @@ func (p *bufferPool) encode(kind wire.Kind, call uint64, body wire.Body) *buffer
 	return b
 }
 
+// extend adds data to b, or to a batch that takes b's place. The sum must be within batchSize.
+func (p *bufferPool) extend(b *buffer, data []byte) *buffer {
+	if len(b.data)+len(data) > cap(b.data) {
+		batch, _ := p.batches.Get().(*buffer)
+		if batch == nil {
+			batch = &buffer{data: make([]byte, 0, batchSize), batch: true}
+		}
+		batch.data = append(batch.data[:0], b.data...)
+		p.put(b)
+		b = batch
+	}
+	b.data = append(b.data, data...)
+	return b
+}
+
 func (p *bufferPool) put(b *buffer) {
-	if cap(b.data) <= maxPooledBuffer {
-		p.pool.Put(b)
+	switch {
+	case b.batch:
+		p.batches.Put(b)
+	case cap(b.data) <= maxPooledBuffer:
+		p.frames.Put(b)
 	}
 }
 
@@ -153,13 +176,21 @@ func (r *frameReader) fill() error {
 	n, err := r.src.Read(r.buf[r.end:])
 	r.end += n
 	if err != nil && errors.Is(err, os.ErrDeadlineExceeded) {
-		r.resize(min(len(r.buf), max(2*r.end, busyReadBuffer)))
-		err = r.src.SetReadDeadline(time.Time{})
+		err = r.shrink()
 	}
 	if err != nil {
 		r.err = err
 	}
 	return nil
+}
+
+// shrink gives up a large buffer, or tries again later if it is still in use.
+func (r *frameReader) shrink() error {
+	if r.end > busyReadBuffer {
+		return r.src.SetReadDeadline(time.Now().Add(largeBufferTTL))
+	}
+	r.resize(min(len(r.buf), busyReadBuffer))
+	return r.src.SetReadDeadline(time.Time{})
 }
 
 // resize moves the unread bytes to the front of a buffer of the given size.

@@ -27,8 +27,7 @@ const (
 )
 
 const (
-	urgent    = 0        // a QUIC priority; streams without it take turns
-	batchSize = 64 << 10 // a buffer this full takes no more frames
+	urgent    = 0 // a QUIC priority; streams without it take turns
 	maxYields = 4
 )
 
@@ -41,8 +40,11 @@ func (l *Link) Send(lane wire.Lane, m wire.Message) {
 	if lane == wire.Control {
 		q, limit = &l.queues[controlLane], MaxControlQueue
 	}
-	if l.Silent() && l.state() == failed {
+	if l.state() == failed {
 		return
+	}
+	if l.silent.Load() {
+		l.doubt()
 	}
 	if q.size.Load() >= limit {
 		e.warnings.Warn().Stringer("peer", l.Peer()).Int64("limit", limit).
@@ -98,13 +100,14 @@ type queue struct {
 
 // push takes over a buffer with one frame in it.
 func (q *queue) push(frame *buffer) {
+	pool := &q.link.endpoint.buffers
 	q.mu.Lock()
 	if !q.sealed {
 		q.frames++
 		q.size.Add(int64(len(frame.data)))
 		n := len(q.buffers)
-		if n > 0 && len(q.buffers[n-1].data) < batchSize && len(frame.data) <= largeFrame {
-			q.buffers[n-1].data = append(q.buffers[n-1].data, frame.data...)
+		if n > 0 && len(q.buffers[n-1].data)+len(frame.data) <= batchSize {
+			q.buffers[n-1] = pool.extend(q.buffers[n-1], frame.data)
 		} else {
 			q.buffers, frame = append(q.buffers, frame), nil
 		}
@@ -114,7 +117,7 @@ func (q *queue) push(frame *buffer) {
 	}
 	q.mu.Unlock()
 	if frame != nil {
-		q.link.endpoint.buffers.put(frame)
+		pool.put(frame)
 	}
 }
 

@@ -1,11 +1,14 @@
 package wire
 
 import (
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
+	"math"
 
 	"github.com/vmihailenco/msgpack/v5"
+	"github.com/vmihailenco/msgpack/v5/msgpcode"
 )
 
 // ErrMalformed is wrapped by every error of Decode.
@@ -68,10 +71,9 @@ func (c *Codec) Require(ok bool, problem string) {
 // Uint codes an unsigned integer.
 func Uint[T ~uint8 | ~uint16 | ~uint32 | ~uint64](c *Codec, v *T) {
 	if !c.decoding {
-		c.err = c.enc.EncodeUint(uint64(*v))
+		c.buf.data = appendUint(c.buf.data, uint64(*v))
 	} else if c.err == nil {
-		var n uint64
-		n, c.err = c.dec.DecodeUint64()
+		n := c.decodeUint()
 		*v = T(n)
 		c.Require(uint64(*v) == n, "number out of range")
 	}
@@ -85,6 +87,7 @@ func Int[T ~int | ~int64](c *Codec, v *T) {
 		var n int64
 		n, c.err = c.dec.DecodeInt64()
 		*v = T(n)
+		c.Require(int64(*v) == n, "number out of range")
 	}
 }
 
@@ -112,7 +115,11 @@ func (c *Codec) Bytes(v *[]byte, limit int) {
 		*v = c.take(limit)
 		return
 	}
-	c.err = c.enc.EncodeBytesLen(len(*v))
+	if len(*v) <= math.MaxUint8 {
+		c.buf.data = append(c.buf.data, msgpcode.Bin8, byte(len(*v)))
+	} else {
+		c.err = c.enc.EncodeBytesLen(len(*v))
+	}
 	c.buf.data = append(c.buf.data, *v...)
 }
 
@@ -147,7 +154,49 @@ func List[T any](c *Codec, v *[]T, limit int, code func(*T, *Codec)) {
 	}
 }
 
+// Unsigned integers and short byte strings make up nearly all of the busiest messages, so their
+// usual forms are coded here, byte for byte as msgpack would. It is left the rest, and all errors.
+
+func appendUint(dst []byte, n uint64) []byte {
+	switch {
+	case n <= uint64(msgpcode.PosFixedNumHigh):
+		return append(dst, byte(n))
+	case n <= math.MaxUint8:
+		return append(dst, msgpcode.Uint8, byte(n))
+	case n <= math.MaxUint16:
+		return binary.BigEndian.AppendUint16(append(dst, msgpcode.Uint16), uint16(n))
+	case n <= math.MaxUint32:
+		return binary.BigEndian.AppendUint32(append(dst, msgpcode.Uint32), uint32(n))
+	default:
+		return binary.BigEndian.AppendUint64(append(dst, msgpcode.Uint64), n)
+	}
+}
+
+func (c *Codec) decodeUint() (n uint64) {
+	size := 0
+	switch rest := c.buf.data[c.buf.read:]; {
+	case len(rest) >= 1 && rest[0] <= msgpcode.PosFixedNumHigh:
+		n, size = uint64(rest[0]), 1
+	case len(rest) >= 3 && rest[0] == msgpcode.Uint16:
+		n, size = uint64(binary.BigEndian.Uint16(rest[1:])), 3
+	case len(rest) >= 5 && rest[0] == msgpcode.Uint32:
+		n, size = uint64(binary.BigEndian.Uint32(rest[1:])), 5
+	case len(rest) >= 9 && rest[0] == msgpcode.Uint64:
+		n, size = binary.BigEndian.Uint64(rest[1:]), 9
+	default:
+		n, c.err = c.dec.DecodeUint64()
+	}
+	c.buf.read += size
+	return n
+}
+
 func (c *Codec) take(limit int) []byte {
+	if rest := c.buf.data[c.buf.read:]; c.err == nil && len(rest) >= 2 && rest[0] == msgpcode.Bin8 {
+		if n := int(rest[1]); n <= limit && 2+n <= len(rest) {
+			c.buf.read += 2 + n
+			return rest[2 : 2+n : 2+n]
+		}
+	}
 	start := c.buf.read
 	n := c.length((*msgpack.Decoder).DecodeBytesLen, limit)
 	if c.err == nil {
