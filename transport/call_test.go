@@ -79,14 +79,14 @@ func TestCancel(t *testing.T) {
 	simulate(t, func(t *testing.T, w world) {
 		a, b := w.node(1), w.node(2)
 		l := a.Link(b.Self())
-		if start(t, l, keep(1)).Cancel() {
+		if start(t, l, keep(1)).Cancel() || l.Connected() {
 			t.Error("a call was sent while its link was dialling")
 		}
 		reply := new(note)
 		c, err := l.Start(t.Context(), keep(2), reply)
 		check(t, err)
 		k := b.awaitKept(t, 1)[0]
-		if k.n != 2 || !c.Cancel() {
+		if k.n != 2 || !l.Connected() || !c.Cancel() {
 			t.Fatalf("note %d arrived first, or Cancel denied sending it", k.n)
 		}
 		next := start(t, l, keep(3)) // takes the same slot

@@ -82,6 +82,10 @@ func (l *Link) Member() bool {
 	return s != nil && s.member
 }
 
+// Connected reports whether the handshake was ever completed. Until then no call has left, and
+// Cancel can withdraw any.
+func (l *Link) Connected() bool { return l.session.Load() != nil }
+
 // Silent reports whether the link has failed, or has waited 300 ms for its dial or for the answer
 // to a ping. A peer that is only slow to answer calls is not silent, and time for which this
 // process did not run is not counted. Asking keeps a silent link probing, so that it recovers.
