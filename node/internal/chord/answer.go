@@ -8,7 +8,7 @@ import (
 )
 
 // leadsPerKind is how many likely owners an answer names, and how many nodes before the target.
-const leadsPerKind = 4
+const leadsPerKind = 5
 
 func (r *Router) onQuery(from wire.Peer, q *query) {
 	for _, id := range q.Silent {
@@ -86,30 +86,32 @@ func (r *Router) direct(a *answer, i int, q *query, asker wire.NodeID) {
 	past := func(e Entry) bool { return ahead.between(r.at(prev), q.Target, e.place()) }
 
 	// A list has no holes, zones aside, so the entries after the target are likely owners.
-	for rank, e := range r.link(prev, ahead).list {
+	for rank, e := range slices.Backward(r.link(prev, ahead).list) {
 		if rank < r.cfg.Successors || !past(e) {
 			add(lead{Entry: e, Owner: past(e)})
 		}
 	}
 	for _, f := range r.positions[prev].fingers {
-		if !past(f.Entry) || ahead.order(r.at(prev), place{Point: f.target}, q.Target) <= 0 {
-			add(lead{Entry: f.Entry, Owner: past(f.Entry), Finger: true})
+		if ahead.between(r.at(prev), q.Target, place{Point: f.target}) {
+			continue
+		}
+		for _, e := range f.nodes {
+			add(lead{Entry: e, Owner: past(e), Finger: true})
 		}
 	}
 	// So are our predecessors, if we know them as far back as the target.
-	if l := r.link(i, behind); !l.guessed {
-		k := slices.IndexFunc(l.near, func(e Entry) bool { return !past(e) })
-		if k >= 0 || len(l.near) < predecessors {
-			for _, e := range l.near {
-				add(lead{Entry: e, Owner: past(e)})
-			}
+	l := r.link(i, behind)
+	if k := slices.IndexFunc(l.near, func(e Entry) bool { return !past(e) }); k > 0 && !l.guessed {
+		for _, e := range l.near[:k+1] {
+			add(lead{Entry: e, Owner: past(e)})
 		}
-		if k > 0 && l.near[0].ID != asker {
+		if l.near[0].ID != asker {
 			a.From = l.near[k].place()
 		}
 	}
 
 	slices.SortStableFunc(leads, func(x, y lead) int { return x.compare(&y, q.Target) })
+	leads = slices.CompactFunc(leads, func(x, y lead) bool { return x.place() == y.place() })
 	owners := 0
 	for owners < len(leads) && leads[owners].Owner {
 		owners++

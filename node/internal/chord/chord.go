@@ -189,9 +189,7 @@ func (r *Router) tickIdle(now time.Duration) {
 	r.idleTurn++
 	switch {
 	case r.state == member && r.idleTurn%32 == 0:
-		if peers := r.Neighbours(); len(peers) > 0 {
-			r.audit(peers[r.cfg.Rand.IntN(len(peers))].Peer)
-		}
+		r.auditOwnRing()
 	case r.state == member && r.idleTurn%4 == 2 && r.refreshFinger():
 	default:
 		r.pingNext()

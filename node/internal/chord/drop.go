@@ -58,6 +58,7 @@ func (r *Router) drop(id wire.NodeID) {
 	for _, i := range gaps {
 		r.mend(i)
 	}
+	r.refetchFiltered() // if our neighbours still list it, they may have a better address
 	if len(gaps) > 0 {
 		r.lost.delete(id)
 		r.lost.peers = append(r.lost.peers, peer)

@@ -11,10 +11,12 @@ import (
 // nearest of our positions, so a position needs only the fingers that land in its own gap and
 // beyond its successor list: about log2(N/Successors) of them.
 
-// A finger is the owner of a point that lies a power of two after a position.
+// A finger leads to a point that lies a power of two after a position.
 type finger struct {
 	target ring.Point
-	Entry  // zero if the owner is this node, or was not found
+	// The point's owner and the next wanted holder, so that a dead owner does not cost a walk
+	// half its stride. An entry is zero if it was not found, or is outside the gap.
+	nodes [2]Entry
 }
 
 // fingerWork is the upkeep of the finger table, which takes one lookup at a time.
@@ -78,13 +80,11 @@ func (r *Router) refreshFinger() bool {
 
 func (r *Router) lookUpFinger(i int, target ring.Point) {
 	r.fingers.looking = true
-	r.start(&lookup{target: place{Point: target}, n: 1, done: func(a *answer, _ []Hop) {
+	r.start(&lookup{target: place{Point: target}, n: len(finger{}.nodes), done: func(a *answer, _ []Hop) {
 		r.fingers.looking = false
 		f := finger{target: target}
 		if a != nil {
-			if owner := a.Wanted[0]; r.inGap(i, ahead, owner.place()) && owner.ID != r.cfg.Self.ID {
-				f.Entry = owner
-			}
+			copy(f.nodes[:], r.believable(i, a.Wanted))
 		}
 		p := &r.positions[i]
 		if k := p.finger(target); k >= 0 {
@@ -102,14 +102,16 @@ func (p *position) finger(target ring.Point) int {
 func (r *Router) removeFingers(i int, gone func(Entry) bool) {
 	p := &r.positions[i]
 	n := len(p.fingers)
-	p.fingers = slices.DeleteFunc(p.fingers, func(f finger) bool { return gone(f.Entry) })
+	p.fingers = slices.DeleteFunc(p.fingers, func(f finger) bool { return slices.ContainsFunc(f.nodes[:], gone) })
 	r.fingers.missing = r.fingers.missing || len(p.fingers) < n
 }
 
 func (r *Router) fingerEntries(i int) (entries []Entry) {
 	for _, f := range r.positions[i].fingers {
-		if f.ID != 0 {
-			entries = append(entries, f.Entry)
+		for _, e := range f.nodes {
+			if e.ID != 0 {
+				entries = append(entries, e)
+			}
 		}
 	}
 	return entries

@@ -68,6 +68,18 @@ func (r *Router) audit(via wire.Peer) {
 	}})
 }
 
+// auditOwnRing audits through a far node, from which the walk has to come the long way round.
+func (r *Router) auditOwnRing() {
+	i := r.cfg.Rand.IntN(len(r.positions))
+	far := r.fingerEntries(i)
+	if len(far) == 0 {
+		far = r.link(i, ahead).list
+	}
+	if len(far) > 0 {
+		r.audit(far[r.cfg.Rand.IntN(len(far))].Peer)
+	}
+}
+
 func (r *Router) placeAll(via wire.Peer) {
 	if r.placing > 0 {
 		return
@@ -108,7 +120,13 @@ func (r *Router) learn(a *answer) {
 	for _, e := range entries {
 		if i := r.facing(e.place(), ahead); !slices.Contains(gaps, i) {
 			gaps = append(gaps, i)
-			r.absorb(i, entries)
+		}
+	}
+	for _, i := range gaps {
+		inGap := r.believable(i, entries)
+		r.blend(i, ahead, inGap)
+		for _, e := range inGap {
+			r.offer(r.step(i, ahead), behind, e)
 		}
 	}
 	// In a merge we may have nearer neighbours than these two. They must hear of us even so.

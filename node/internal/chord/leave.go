@@ -25,7 +25,7 @@ func (r *Router) Withdraw() {
 func (r *Router) farewell() *leave {
 	m := &leave{Term: r.term}
 	seen := map[place]bool{}
-	for rank := range r.cfg.Successors + predecessors {
+	for rank := range max(r.depth(ahead), r.depth(behind)) + zonesListed {
 		for i := range r.positions {
 			for s := ahead; s <= behind; s++ {
 				near := r.link(i, s).near
@@ -49,7 +49,7 @@ func (r *Router) onLeave(from wire.Peer, m *leave) {
 	}
 	r.lost.delete(from.ID)
 	for _, i := range gaps {
-		r.absorb(i, m.Known)
+		r.blend(i, ahead, r.believable(i, m.Known))
 		r.mend(i)
 	}
 	if r.state == withdrawn && len(gaps) > 0 {

@@ -8,12 +8,9 @@ import (
 )
 
 const (
-	// predecessors is how many nodes a position remembers behind it. With three, it knows its
-	// new arc the moment that two are dropped at once.
-	predecessors = 3
-	zonesListed  = 3
-	maxList      = MaxSuccessors + zonesListed - 1
-	maxGreeted   = 1 << 14
+	zonesListed = 3
+	maxList     = MaxSuccessors + zonesListed - 1
+	maxGreeted  = 1 << 14
 )
 
 // A position is a point that this node stands on, and what it knows from there.
@@ -46,9 +43,11 @@ func (l *link) head() Entry {
 	return l.near[0]
 }
 
+// depth returns how many nodes a list on side s names. With three predecessors, a position
+// knows its new arc the moment that two are dropped at once.
 func (r *Router) depth(s side) int {
 	if s == behind {
-		return predecessors
+		return max(3, r.cfg.Successors/3)
 	}
 	return r.cfg.Successors
 }
@@ -124,21 +123,32 @@ func (r *Router) extend(i int, s side) bool {
 	return true
 }
 
-// absorb adds entries, in any order, to the lists at both ends of the gap after position i.
-// The neighbours then report afresh, since the entries may have holes between them.
-func (r *Router) absorb(i int, entries []Entry) {
-	var fresh []Entry
+// believable returns those of entries that are other nodes' positions in the gap after our
+// position i, and not banned.
+func (r *Router) believable(i int, entries []Entry) (kept []Entry) {
 	for _, e := range entries {
 		if e.ID != r.cfg.Self.ID && r.inGap(i, ahead, e.place()) && !r.banned(e.Peer) {
-			fresh = append(fresh, e)
+			kept = append(kept, e)
 		}
 	}
-	if len(fresh) > 0 {
-		r.blend(i, ahead, fresh)
-		r.blend(r.step(i, ahead), behind, fresh)
-	}
+	return kept
 }
 
+// offer makes e the neighbour of position i on side s if it is nearer than the present one.
+func (r *Router) offer(i int, s side, e Entry) {
+	l := r.link(i, s)
+	if len(l.near) > 0 && !s.between(r.at(i), e.place(), l.head().place()) {
+		return
+	}
+	near := []Entry{e}
+	if s == ahead { // behind, a hole in the list could make us claim an arc that is not ours
+		near = r.trim(append(near, l.near...), s)
+	}
+	r.replace(i, s, near)
+}
+
+// blend adds entries, in any order, to a list. They may have holes between them, so the
+// neighbour is asked to report afresh.
 func (r *Router) blend(i int, s side, entries []Entry) {
 	all := slices.Concat(r.link(i, s).near, entries)
 	slices.SortStableFunc(all, func(a, b Entry) int { return s.order(r.at(i), a.place(), b.place()) })
@@ -198,9 +208,9 @@ func (r *Router) listed(id wire.NodeID) (wire.Peer, bool) {
 				return p.links[s].near[k].Peer, true
 			}
 		}
-		for k := range p.fingers {
-			if f := &p.fingers[k]; f.ID == id && id != 0 {
-				return f.Peer, true
+		for f := range p.fingers {
+			if k := index(p.fingers[f].nodes[:], id); k >= 0 && id != 0 {
+				return p.fingers[f].nodes[k].Peer, true
 			}
 		}
 	}

@@ -161,8 +161,7 @@ func (r *Router) query(l *lookup) *query {
 func (r *Router) advance(l *lookup) {
 	l.awaited, l.due = nil, r.now()+r.patience()
 	for _, c := range l.candidates {
-		bound := l.bounds[c.side()]
-		if c.asked || bound.Node != 0 && !c.side().between(l.target, c.place(), bound) {
+		if c.asked || !l.near(&c.lead) {
 			continue
 		}
 		c.asked = true
@@ -189,7 +188,8 @@ func (r *Router) follow(l *lookup, a *answer) {
 	}
 	for _, lead := range a.Leads {
 		if c := l.candidate(lead.ID); c != nil {
-			if lead.compare(&c.lead, l.target) <= 0 {
+			// A node may be a lead at several positions. Keep the best that is still of use.
+			if l.near(&lead) && (!l.near(&c.lead) || lead.compare(&c.lead, l.target) <= 0) {
 				c.lead = lead
 			}
 		} else if lead.ID != r.cfg.Self.ID {
@@ -200,6 +200,12 @@ func (r *Router) follow(l *lookup, a *answer) {
 	}
 	slices.SortStableFunc(l.candidates, func(c, d *candidate) int { return c.compare(&d.lead, l.target) })
 	l.candidates = l.candidates[:min(len(l.candidates), maxCandidates)]
+}
+
+// near reports whether a lead is nearer to the target than the nodes that have answered.
+func (l *lookup) near(lead *lead) bool {
+	bound := l.bounds[lead.side()]
+	return bound.Node == 0 || lead.side().between(l.target, lead.place(), bound)
 }
 
 func (l *lookup) candidate(id wire.NodeID) *candidate {
@@ -254,7 +260,7 @@ func (r *Router) onAnswer(from wire.Peer, a *answer) {
 // betterThanAwaited reports whether a late answer has brought a lead that should not wait.
 func (l *lookup) betterThanAwaited() bool {
 	for _, c := range l.candidates {
-		if c == l.awaited || !c.asked {
+		if c == l.awaited || !c.asked && l.near(&c.lead) {
 			return c != l.awaited
 		}
 	}
@@ -285,7 +291,7 @@ func (r *Router) tickLookups(now time.Duration) {
 
 func (r *Router) expired(l *lookup, now time.Duration) bool {
 	if l.purpose == auditing && len(l.path) == 0 {
-		return now-l.began >= 2*r.patience() // a seed that is down must not keep us busy
+		return now-l.began >= r.cfg.Period // a seed that is down must not keep us busy
 	}
 	return now-l.began >= lookupPeriods*r.cfg.Period
 }

@@ -52,7 +52,7 @@ func (r *Router) onReport(m *update, rep *report) {
 	if len(l.near) == 0 || s.order(r.at(i), sender.place(), l.head().place()) <= 0 {
 		r.adopt(i, s, sender, rep)
 		l.stamp = m.stamp
-		if l.guessed && !nearer {
+		if l.guessed && facesUs {
 			l.guessed = false
 			r.changes++
 		}
@@ -102,17 +102,14 @@ func (r *Router) adopt(i int, s side, sender Entry, rep *report) {
 	}
 
 	// The sender may be the nearest to the other end of the gap too.
-	j, back := r.step(i, s), s.other()
-	if far := r.link(j, back); len(far.near) == 0 || back.between(r.at(j), sender.place(), far.head().place()) {
-		r.replace(j, back, r.trim(append(append(room[:0], sender), far.near...), back))
-	}
+	r.offer(r.step(i, s), s.other(), sender)
 }
 
 // replace is setNear that tells a displaced neighbour who came between.
 func (r *Router) replace(i int, s side, near []Entry) {
 	old := r.link(i, s).head()
 	r.setNear(i, s, near)
-	if old.ID != 0 && old.ID != near[0].ID {
+	if r.state == member && old.ID != 0 && old.ID != near[0].ID {
 		r.refer(i, s, old)
 	}
 }
