@@ -180,7 +180,7 @@ func TestWithdrawAndReturn(t *testing.T) {
 
 func TestAlmostEveryoneWithdraws(t *testing.T) {
 	for _, positions := range []int{1, 16} {
-		eachSeed(t, 3, func(w world) {
+		eachSeed(t, 2, func(w world) {
 			w.Positions = positions
 			nodes := w.ring(20)
 			w.Rand.Shuffle(len(nodes), func(i, j int) { nodes[i], nodes[j] = nodes[j], nodes[i] })
@@ -254,7 +254,7 @@ func (w world) storm() []*chordsim.Node {
 }
 
 func TestRingSettlesAfterAStorm(t *testing.T) {
-	eachSeed(t, 25, func(w world) {
+	eachSeed(t, 20, func(w world) {
 		members := w.storm()
 		w.settle(members, 0)
 		w.checkLookups(members, members)

@@ -24,14 +24,14 @@ func TestJoinsOneByOne(t *testing.T) {
 }
 
 func TestJoinsAllAtOnce(t *testing.T) {
-	for size, limit := range map[int]time.Duration{5: period / 10, 50: period} {
+	for _, size := range []int{5, 50} {
 		eachSeed(t, 1, func(w world) {
 			founder := w.Add()
 			founder.Found()
 			for range size - 1 {
 				w.Add().Join(founder.Peer)
 			}
-			took, err := w.Settle(w.Nodes(), limit)
+			took, err := w.Settle(w.Nodes(), time.Duration(size)*period/100)
 			if err != nil {
 				w.t.Fatal(err)
 			}
