@@ -5,7 +5,6 @@ import (
 	"errors"
 	"net"
 	"sync"
-	"time"
 
 	"github.com/quic-go/quic-go"
 )
@@ -46,7 +45,9 @@ func (e *Endpoint) connect(l *Link) (*session, error) {
 	if err != nil {
 		return nil, err
 	}
-	conn, err := e.dialQUIC(ctx, addr)
+	// The watchdog gives up early on a peer that does not answer at all, but not on a slow one.
+	l.knocking.Store(true)
+	conn, err := e.quic.Dial(ctx, addr, diallerTLS(func() { l.knocking.Store(false) }), quicConfig())
 	if err != nil {
 		return nil, err
 	}
@@ -56,15 +57,6 @@ func (e *Endpoint) connect(l *Link) (*session, error) {
 		}
 		return e.shakeHands(s, dialler, l.target.ID)
 	})
-}
-
-// dialQUIC gives up early on a peer that does not answer at all, but waits for one that is slow.
-func (e *Endpoint) dialQUIC(ctx context.Context, addr net.Addr) (*quic.Conn, error) {
-	ctx, cancel := context.WithCancelCause(ctx)
-	defer cancel(nil)
-	unanswered := time.AfterFunc(answerTimeout, func() { cancel(errNoAnswer) })
-	defer unanswered.Stop()
-	return e.quic.Dial(ctx, addr, diallerTLS(func() { unanswered.Stop() }), quicConfig())
 }
 
 // openSession runs a handshake, and closes the connection if that fails or ctx ends first.

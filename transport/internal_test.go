@@ -42,7 +42,7 @@ func rawFrame(kind wire.Kind, call uint64, body []byte) []byte {
 
 func FuzzFrames(f *testing.F) {
 	f.Add(append(rawFrame(20, 1, []byte("abc")), rawFrame(21, 0, make([]byte, 3000))...), uint16(7))
-	f.Add(rawFrame(20, 1, make([]byte, wire.MaxFrame))[:2000], uint16(500))
+	f.Add(append([]byte{1, 0, 0, 0}, make([]byte, 20)...), uint16(500))
 	f.Add(bytes.Repeat([]byte{0xff}, 20), uint16(0))
 	f.Fuzz(func(t *testing.T, data []byte, step uint16) {
 		r := frameReader{src: &script{data, int(step) + 1, io.EOF}, limit: wire.MaxFrame}

@@ -48,9 +48,6 @@ const (
 
 // Times.
 const (
-	// QUIC repeats a first packet after 200 and 600 ms, and ever more rarely from then on. A dial
-	// that has had no answer by this time gives way to a new one.
-	answerTimeout    = time.Second
 	handshakeTimeout = 5 * time.Second
 	redialBackoff    = 100 * time.Millisecond
 

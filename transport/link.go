@@ -40,6 +40,7 @@ type Link struct {
 	// What the watchdog knows.
 	watched  atomic.Bool
 	silent   atomic.Bool
+	knocking atomic.Bool  // the dial has sent its first packet and has had no answer
 	heard    atomic.Bool  // the peer answered something since the last tick
 	asked    atomic.Bool  // somebody has reason to doubt the peer since the last tick
 	used     atomic.Bool  // frames passed since the last sweep

@@ -20,6 +20,10 @@ const (
 	spareTicks    = 12 // of quiet before a spare link is dialled
 	handoverTicks = 2  // for which a silent link may still recover once its spare is up
 	doubtTicks    = 40 // of probing after somebody last asked
+
+	// QUIC repeats a first packet after 200 and 600 ms, and ever more rarely from then on. So a
+	// dial that has had no answer for this long gives way to a new one.
+	knockTicks = 20
 )
 
 // A watchdog looks after the links that have calls outstanding, are dialling, or are in doubt.
@@ -34,6 +38,7 @@ type watchdog struct {
 // probe is the part of a link that only the watchdog's goroutine touches.
 type probe struct {
 	quiet      int // ticks since the peer last answered
+	knocked    int // ticks for which a dial has had no answer
 	doubt      int // ticks of probing left
 	spare      *Link
 	spareUp    int // ticks for which the spare has been up
@@ -118,16 +123,25 @@ func (l *Link) tick(punctual bool) bool {
 	switch l.state() {
 	case dialling:
 		if punctual {
-			l.probe.quiet++
-		}
-		if l.probe.quiet >= silentTicks {
-			l.fallSilent()
+			l.checkDial()
 		}
 		return true
 	case up:
 		return l.checkPeer(busy || l.writing.Load() > 0, punctual)
 	default:
 		return busy
+	}
+}
+
+func (l *Link) checkDial() {
+	p := &l.probe
+	if p.quiet++; p.quiet >= silentTicks {
+		l.fallSilent()
+	}
+	if l.knocking.Load() {
+		if p.knocked++; p.knocked >= knockTicks {
+			l.fail(errNoAnswer)
+		}
 	}
 }
 

@@ -37,6 +37,9 @@ type Message interface {
 // A Kind tells messages apart.
 type Kind uint8
 
+// KindsPerLayer is how many kinds a layer may have.
+const KindsPerLayer = 16
+
 // Each layer numbers its messages upward from its own base.
 const (
 	TransportKinds Kind = 0
