@@ -5,10 +5,32 @@
 package host
 
 import (
+	"math/rand/v2"
 	"time"
+
+	"github.com/rs/zerolog"
 
 	"github.com/ringlet-dht/ringlet/transport/wire"
 )
+
+// Env is what a core is given.
+type Env struct {
+	Self   wire.Peer
+	Period time.Duration // of a lease; every other timing derives from it
+	Clock  Clock
+	Net    Network
+	Disk   Disk
+	Rand   *rand.Rand
+	Log    zerolog.Logger
+}
+
+// Now reads the monotonic clock.
+func (e *Env) Now() time.Duration { return e.Clock.Now().Mono }
+
+// Jitter returns a random duration from half of d to d.
+func (e *Env) Jitter(d time.Duration) time.Duration {
+	return d - time.Duration(e.Rand.Int64N(int64(d/2)+1))
+}
 
 // Time is a reading of both of a node's clocks.
 type Time struct {

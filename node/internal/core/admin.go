@@ -1,0 +1,84 @@
+package core
+
+import (
+	"github.com/ringlet-dht/ringlet/dht/protocol"
+	"github.com/ringlet-dht/ringlet/dht/store"
+	"github.com/ringlet-dht/ringlet/node/internal/chord"
+	"github.com/ringlet-dht/ringlet/transport/wire"
+)
+
+// Greeting introduces this node. Until it has joined, it is on no ring yet.
+func (c *Core) Greeting() protocol.Greeting {
+	g := protocol.Greeting{Node: c.env.Self, Neighbours: protocol.AddPeers(nil, c.neighbours...)}
+	if c.router.Joined() || c.departure != nil {
+		g.Settings = c.cfg.Settings
+	}
+	return g
+}
+
+// Table returns this node's entries, for reading.
+func (c *Core) Table() *store.Table { return c.replica.Table() }
+
+// Status describes this node.
+func (c *Core) Status() protocol.Status {
+	s := protocol.Status{
+		Member: c.lease.Self(), Settings: c.cfg.Settings, Weight: c.cfg.Weight, Zone: c.cfg.Zone,
+		Joined: c.router.Joined(), Leaving: c.departure != nil,
+		Standing: c.lease.Standing(), Arcs: c.custody.Status(), Memory: c.Table().Bytes(),
+	}
+	table := c.router.Table()
+	for _, p := range table.Positions {
+		predecessor := protocol.Position{Point: p.Predecessor.Point, Peer: p.Predecessor.Peer}
+		s.Positions = append(s.Positions, protocol.Pointers{Point: p.Point, Predecessor: predecessor, Successors: positions(p.Successors)})
+	}
+	s.Fingers = positions(table.Fingers)
+	for i := range s.Arcs {
+		s.Arcs[i].Keys = c.Table().Digest(s.Arcs[i].Arc).Count
+		s.Keys += s.Arcs[i].Keys
+	}
+	return s
+}
+
+func positions(entries []chord.Entry) []protocol.Position {
+	out := make([]protocol.Position, len(entries))
+	for i, e := range entries {
+		out[i] = protocol.Position{Point: e.Point, Peer: e.Peer}
+	}
+	return out
+}
+
+// Walk looks a point up, and answers with the way that it took.
+func (c *Core) Walk(req *protocol.Lookup, caller protocol.Caller) {
+	c.busy = true
+	c.router.Lookup(req.Point, c.cfg.Settings.Replicas, func(route chord.Route, err error) {
+		walk := protocol.Walk{Wanted: nodePeers(route.Wanted)}
+		if err != nil {
+			walk.Problem = err.Error()
+		}
+		for _, hop := range route.Path {
+			via := protocol.ViaSuccessor
+			if hop.Finger {
+				via = protocol.ViaFinger
+			}
+			walk.Path = append(walk.Path, protocol.Hop{Peer: hop.Peer, Via: via})
+		}
+		caller.Reply(&walk)
+	})
+}
+
+// Restart carries out an operator's recover on this node.
+func (c *Core) Restart(req *protocol.Restart, caller protocol.Caller) {
+	restart := func() {
+		c.custody.StartEra(req.Arcs, req.AboveEra, "restarted by recover")
+		caller.Reply(&protocol.Result{})
+	}
+	if c.lease.Held() {
+		restart()
+		return
+	}
+	c.env.Log.Warn().Msg("recover: giving up on this node's jury and going on as a new incarnation")
+	c.lease.Reincarnate(restart)
+}
+
+// Neighbours returns the nodes that follow this one's positions.
+func (c *Core) Neighbours() []wire.Peer { return c.neighbours }

@@ -1,0 +1,103 @@
+package core
+
+import (
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/ringlet-dht/ringlet/dht/ring"
+	"github.com/ringlet-dht/ringlet/transport/wire"
+)
+
+// Why a node cannot leave.
+var (
+	ErrLastNode = errors.New("no other node is staying to take this node's keys")
+	ErrNoLease  = errors.New("this node has lost its lease, so it cannot hand its keys over")
+)
+
+// A departure is a leave under way.
+type departure struct {
+	done []func(error)
+	// When each was last so.
+	accompanied, leased time.Duration
+	retiring, retired   bool
+}
+
+// Leave has this node's copies made again elsewhere, waits until records and juries have let it
+// go, and passes a verdict on itself. It calls done with nil when the node can stop, or with the
+// reason why it cannot leave. Either way the next call is Stop, or after a failure Stay.
+func (c *Core) Leave(done func(error)) {
+	switch now := c.env.Now(); {
+	case c.departure != nil && c.departure.retired:
+		done(nil)
+	case c.departure != nil:
+		c.departure.done = append(c.departure.done, done)
+	case !c.accompanied() && c.custody.Holding():
+		done(ErrLastNode)
+	default:
+		c.departure = &departure{done: []func(error){done}, accompanied: now, leased: now}
+		c.env.Log.Info().Msg("leaving: handing keys over")
+		c.lease.SetLeaving(true)
+		c.router.Withdraw()
+	}
+}
+
+// Stay calls off any leave, and reports false if that is too late.
+func (c *Core) Stay() bool {
+	if d := c.departure; d != nil && !d.retiring {
+		c.departure = nil
+		c.lease.SetLeaving(false)
+		c.router.Found()
+		d.end(errors.New("the leave was called off"))
+	}
+	return c.departure == nil
+}
+
+// Stop answers every caller that is still waiting. From now on the node only sends callers away.
+func (c *Core) Stop() {
+	c.stopped = true
+	c.replica.Resign(ring.Arc{})
+	for _, r := range c.redirects {
+		c.refuse(r.caller, r.route)
+	}
+	c.redirects = nil
+}
+
+// accompanied reports whether some other node is known to be alive and staying.
+func (c *Core) accompanied() bool {
+	return slices.ContainsFunc(c.neighbours, func(p wire.Peer) bool { return !c.lease.Leaving(p.ID) && !c.reach.Suspects(p.ID) })
+}
+
+func (c *Core) tickDeparture(now time.Duration) {
+	d := c.departure
+	if d == nil || d.retiring {
+		return
+	}
+	if c.accompanied() {
+		d.accompanied = now
+	}
+	if c.lease.Held() {
+		d.leased = now
+	}
+	switch {
+	case !c.custody.Holding() && c.lease.Released():
+		d.retiring = true
+		c.lease.Reincarnate(func() {
+			d.retired = true
+			c.env.Log.Info().Msg("left the ring")
+			d.end(nil)
+		})
+	case now-d.accompanied > 3*c.env.Period:
+		d.end(ErrLastNode)
+	case now-d.leased > 3*c.env.Period:
+		d.end(ErrNoLease)
+	}
+}
+
+func (d *departure) end(err error) {
+	waiting := d.done
+	d.done = nil
+	for _, done := range waiting {
+		done(err)
+	}
+}

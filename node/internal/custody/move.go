@@ -1,0 +1,80 @@
+package custody
+
+import (
+	"slices"
+
+	"github.com/ringlet-dht/ringlet/dht/protocol"
+	"github.com/ringlet-dht/ringlet/node/internal/stream"
+	"github.com/ringlet-dht/ringlet/transport/wire"
+)
+
+// add makes another node a holder, while writes go on.
+func (w *Warden) add(t *term, peer wire.Peer) {
+	op := &operation{purpose: toAdd, name: "adding " + peer.String(), newcomer: protocol.Member{Peer: peer}, harmless: true}
+	t.op = op
+	old := t.backups
+	var newcomer *stream.Out
+	w.askPromise(t, peer, t.epoch, func(p *promise, out *stream.Out) bool {
+		op.newcomer, newcomer = p.jury.Member, out
+		return !p.holder && !w.Lease.HasVerdict(op.newcomer)
+	})
+	t.after(func() {
+		// Writes wait for the newcomer from here on, so whatever becomes equal stays equal.
+		op.harmless, t.backups = false, append(slices.Clip(old), newcomer)
+		w.replicate(t)
+		copied := w.equalize(t, newcomer)
+		t.after(func() {
+			// The newcomer is last: once it is a holder, every other holder lists it (I2).
+			w.installHere(t, t.members(), func() {
+				w.installOn(t, old, func() {
+					w.installOn(t, []*stream.Out{newcomer}, func() {
+						w.replicate(t)
+						w.finish(t)
+						w.env.Log.Info().Stringer("arc", t.arc).Stringer("to", peer).Int("keys", copied.Sent).Msg("added a copy")
+					})
+				})
+			})
+		})
+	})
+}
+
+// drop takes a live member out of the record.
+func (w *Warden) drop(t *term, member protocol.Member) {
+	t.op = &operation{name: "dropping " + member.String()}
+	out := t.backupOf(member.ID)
+	w.send(t, out, &giveUp{t.scope()})
+	t.after(func() {
+		// It is no holder now, so writes need not reach it (I1). Those already sent to it still
+		// wait for it, and so must we: only a term's own streams are watched.
+		t.backups = slices.DeleteFunc(slices.Clone(t.backups), func(o *stream.Out) bool { return o == out })
+		w.replicate(t)
+		w.send(t, out, &stream.Probe{})
+		t.after(func() {
+			w.installHere(t, slices.DeleteFunc(slices.Clone(t.record), member.Is), func() {
+				w.installOn(t, t.backups, func() {
+					w.replicate(t)
+					w.finish(t)
+					w.env.Log.Info().Stringer("arc", t.arc).Stringer("from", member.Peer).Msg("dropped a copy")
+				})
+			})
+		})
+	})
+}
+
+// handOver finishes the writes in flight, holds back new ones, and asks a member to take over.
+// The term ends with that member's fence. If none comes in a lease period, we take over again.
+func (w *Warden) handOver(t *term, to wire.Peer) {
+	op := &operation{name: "handing over to " + to.String(), deadline: w.env.Now() + w.env.Period}
+	t.op = op
+	out := t.backupOf(to.ID)
+	w.Replica.Drain(t.arc, func() {
+		if t.op == op {
+			w.send(t, out, &offer{t.scope()})
+			t.after(func() {})
+		}
+	})
+}
+
+func (t *term) backupOf(id wire.NodeID) *stream.Out {
+	return t.backups[slices.IndexFunc(t.backups, func(o *stream.Out) bool { return o.Peer.ID == id })]
+}

@@ -1,0 +1,164 @@
+package custody
+
+import (
+	"slices"
+	"time"
+
+	"github.com/ringlet-dht/ringlet/dht/protocol"
+	"github.com/ringlet-dht/ringlet/transport/wire"
+)
+
+// maxAdds is how many copies a primary makes at once.
+const maxAdds = 3
+
+// Wake makes the next Flush plan, because routing or the lease has changed.
+func (w *Warden) Wake() { w.due = true }
+
+// Busy reports whether the core needs frequent ticks.
+func (w *Warden) Busy() bool { return w.busy }
+
+// Flush starts whatever the latest events have made due.
+func (w *Warden) Flush() {
+	for w.due {
+		w.due, w.busy = false, false
+		now := w.env.Now()
+		w.tendClaims(now)
+		w.tendTerms(now)
+		if w.recordsChanged {
+			w.recordsChanged = false
+			w.shareRecords()
+		}
+	}
+}
+
+func (w *Warden) tendTerms(now time.Duration) {
+	terms, adds := w.allTerms(), 0
+	for _, t := range terms {
+		if t.op != nil && t.op.purpose == toAdd {
+			adds++
+		}
+	}
+	held := w.Lease.Held()
+	for _, t := range terms {
+		switch {
+		case !w.current(t):
+			continue
+		case t.op != nil:
+			w.tendOperation(t, now)
+		case now < t.restAt || !held:
+		case t.state == idle:
+			w.takeOver(t)
+		default:
+			if w.move(t, now, adds < maxAdds); t.op != nil && t.op.purpose == toAdd {
+				adds++
+			}
+		}
+		w.busy = w.busy || held && !t.content
+	}
+}
+
+func (w *Warden) tendOperation(t *term, now time.Duration) {
+	switch op := t.op; {
+	case op.deadline != 0 && now > op.deadline, op.purpose == toAdd && w.Routing.Suspects(op.newcomer.ID):
+		w.fail(t)
+	case op.needsLease && w.Lease.Held():
+		op.proceed()
+	}
+}
+
+// move starts the next step, if there is one, that brings a served arc to its wanted holders.
+// No step leaves it with fewer copies than the ring keeps, or than there are nodes staying.
+func (w *Warden) move(t *term, now time.Duration, mayAdd bool) {
+	t.content = false
+	wish, ok := w.wishFor(t, now)
+	if !ok || slices.ContainsFunc(t.record, func(m protocol.Member) bool { return w.Routing.Suspects(m.ID) }) {
+		return
+	}
+	if t.arc.Splits(wish.Arc.From) {
+		w.split(wish.Arc.From)
+		return
+	}
+	owner := wish.Holders[0]
+	missing := slices.DeleteFunc(slices.Clone(wish.Holders), func(p wire.Peer) bool { return t.record.Index(p.ID) >= 0 })
+	spare, hasSpare := w.spareMember(t, wish)
+	switch {
+	case owner.ID != w.env.Self.ID && t.record.Index(owner.ID) >= 0 && !w.Lease.Leaving(owner.ID):
+		w.handOver(t, owner)
+	case hasSpare && (len(t.record) > w.replicas || len(missing) == 0 && w.Lease.Leaving(spare.ID)):
+		w.drop(t, spare)
+	case len(missing) > 0:
+		missing = slices.DeleteFunc(missing, func(p wire.Peer) bool { return w.Routing.Suspects(p.ID) || w.Lease.Leaving(p.ID) })
+		if mayAdd && len(missing) > 0 {
+			w.add(t, missing[0])
+		}
+	case owner.ID != w.env.Self.ID || hasSpare:
+	case t.arc == wish.Arc || t.arc.Whole() && wish.Arc.Whole():
+		t.content = true
+	default:
+		before := w.termAt(t.arc.From)
+		if t.arc.From != wish.Arc.From && before != nil && before != t && w.mergeable(before, t) && wish.Arc.Covers(before.arc) {
+			w.merge(before, t)
+		}
+	}
+}
+
+func (w *Warden) mergeable(a, b *term) bool {
+	return a.state == served && a.op == nil && a.record.Same(b.record) && a.epoch.Ballot.Era == b.epoch.Ballot.Era
+}
+
+// spareMember returns a backup that routing does not want, a leaving one first.
+func (w *Warden) spareMember(t *term, wish Wish) (spare protocol.Member, found bool) {
+	for _, m := range t.record[1:] {
+		if protocol.IndexPeer(wish.Holders, m.ID) < 0 && (!found || w.Lease.Leaving(m.ID)) {
+			spare, found = m, true
+		}
+	}
+	return spare, found
+}
+
+// A wishCache has the answer of a lookup, for an arc that this node serves but does not own.
+type wishCache struct {
+	Wish
+	askedAt, heardAt time.Duration
+}
+
+// wishFor returns where the end of t's arc is wanted, if that is known and fresh.
+func (w *Warden) wishFor(t *term, now time.Duration) (Wish, bool) {
+	if wish, ok := w.Routing.Wanted(t.arc.To); ok {
+		return wish, true
+	}
+	period, cache := w.env.Period, &t.wish
+	usable := cache.heardAt != 0 && cache.Arc.Contains(t.arc.To)
+	if usable && now-cache.heardAt < period/10 {
+		return cache.Wish, true
+	}
+	// Ask again at once if the last answer only aged, or was for the other half of a split.
+	if cache.askedAt <= cache.heardAt || now-cache.askedAt > period/4 {
+		cache.askedAt, cache.heardAt = now, 0
+		w.Routing.Lookup(t.arc.To, func(wish Wish, ok bool) {
+			if ok && w.current(t) && wish.Arc.Contains(t.arc.To) {
+				cache.Wish, cache.heardAt, w.due = wish, w.env.Now(), true
+				w.report(wish.Holders[0], t.arc) // so that it can direct callers here, and eras meet
+			}
+		})
+	}
+	return Wish{}, false
+}
+
+// shareRecords tells the lease core whom this member shares records with.
+func (w *Warden) shareRecords() {
+	var sharers protocol.Members
+	holding := false
+	for _, c := range w.claims.All() {
+		if !w.holds(c) {
+			continue
+		}
+		holding = true
+		for _, m := range c.record {
+			if m.ID != w.env.Self.ID && !sharers.Has(m) && !w.Lease.HasVerdict(m) {
+				sharers = append(sharers, m)
+			}
+		}
+	}
+	w.Lease.Share(sharers, holding)
+}

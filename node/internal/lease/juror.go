@@ -1,0 +1,143 @@
+package lease
+
+import (
+	"time"
+
+	"github.com/ringlet-dht/ringlet/dht/protocol"
+	"github.com/ringlet-dht/ringlet/transport/wire"
+)
+
+// A file is what this node knows of another node's latest member, or of its own as its juror.
+type file struct {
+	fileEntry
+	grantedUntil time.Duration
+	neededUntil  time.Duration // the member may still be counting on an answer of ours
+	leaving      bool
+	polled       time.Duration
+	trial        *trial
+}
+
+// file returns the file on m, or nil if m has a verdict. Meeting an incarnation is a verdict on
+// all before it.
+func (k *Keeper) file(m protocol.Member) *file {
+	f := k.files.Get(m.ID)
+	if f != nil && f.jury.Member.Is(m) {
+		return f
+	}
+	if k.HasVerdict(m) || m.ID == k.env.Self.ID && !m.Is(k.Self()) {
+		return nil
+	}
+	if m.ID != k.env.Self.ID && m.Incarnation > 1 {
+		k.onVerdict(protocol.Member{Peer: m.Peer, Incarnation: m.Incarnation - 1}, true)
+	}
+	f = &file{fileEntry: fileEntry{jury: Jury{Member: m}}}
+	k.files.Set(m.ID, f)
+	return f
+}
+
+// Learn notes another member's jury.
+func (k *Keeper) Learn(jury Jury) { k.learn(jury) }
+
+func (k *Keeper) learn(jury Jury) *file {
+	f := k.file(jury.Member)
+	if f != nil && jury.Version > f.jury.Version {
+		if f.jury.has(k.env.Self.ID) {
+			k.needed(f)
+		}
+		f.jury, f.trial = jury, nil
+		k.env.Disk.Save(&f.fileEntry)
+	}
+	return f
+}
+
+// JuryOf returns the newest known jury of a member.
+func (k *Keeper) JuryOf(m protocol.Member) Jury {
+	if m.Is(k.Self()) {
+		return k.Jury()
+	}
+	if f := k.files.Get(m.ID); f != nil && f.jury.Member.Is(m) {
+		return Jury{m, f.jury.Version, f.jury.Jurors}
+	}
+	return Jury{Member: m}
+}
+
+// Leaving reports whether a node has said that it is on its way out.
+func (k *Keeper) Leaving(id wire.NodeID) bool {
+	if id == k.env.Self.ID {
+		return k.leaving
+	}
+	f := k.files.Get(id)
+	return f != nil && f.leaving
+}
+
+// Released reports whether every other member's jury has let this node go.
+func (k *Keeper) Released() bool {
+	for f := range k.files.All() {
+		if f.jury.Member.ID != k.env.Self.ID && (f.jury.has(k.env.Self.ID) || k.env.Now() < f.neededUntil) {
+			return false
+		}
+	}
+	return true
+}
+
+// needed keeps a leaving juror for long enough to repeat an answer that got lost.
+func (k *Keeper) needed(f *file) { f.neededUntil = k.env.Now() + k.env.Period/3 }
+
+func (k *Keeper) onAsk(from wire.Peer, m *ask) {
+	asker := protocol.Member{Peer: from, Incarnation: m.incarnation}
+	f := k.file(asker)
+	if f == nil {
+		k.send(from, &verdict{asker})
+		return
+	}
+	if f.voted < m.version {
+		f.grantedUntil = k.env.Now() + k.env.Period
+	}
+	k.needed(f)
+	k.send(from, &grant{*m, f.voted, k.Self().Incarnation, k.leaving})
+}
+
+func (k *Keeper) onAnnounce(from wire.Peer, m *announce) {
+	f := k.learn(m.jury)
+	if f == nil {
+		k.send(from, &verdict{m.jury.Member})
+		return
+	}
+	if m.jury.Version == f.jury.Version {
+		f.leaving = m.leaving
+	}
+	answer := &noted{m.jury.Member.Incarnation, m.jury.Version, m.leaving, f.voted}
+	k.env.Disk.Sync(func() { k.send(from, answer) })
+}
+
+func (k *Keeper) onPoll(from wire.Peer, m *poll) {
+	if m.jury.Member.ID == k.env.Self.ID && m.jury.Member.Is(k.Self()) {
+		k.send(from, &vote{k.Jury(), wouldNot})
+		return
+	}
+	f := k.learn(m.jury)
+	if f == nil {
+		k.send(from, &verdict{m.jury.Member})
+		return
+	}
+	answer := &vote{jury: f.jury}
+	switch {
+	case f.voted >= f.jury.Version:
+		answer.stance = voted
+	case m.jury.Version != f.jury.Version || !k.mayVote(f):
+		answer.stance = wouldNot
+	case m.cast:
+		f.voted, answer.stance = f.jury.Version, voted
+		k.env.Disk.Save(&f.fileEntry)
+	default:
+		answer.stance = would
+	}
+	k.env.Disk.Sync(func() { k.send(from, answer) })
+}
+
+// mayVote reports whether the last grant has run out. A juror that was itself stalled may have
+// asks waiting, and abstains.
+func (k *Keeper) mayVote(f *file) bool {
+	now := k.env.Now()
+	return now >= max(f.grantedUntil, k.noVoteBefore) && now-k.lastTick < k.env.Period/2
+}

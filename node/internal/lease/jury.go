@@ -1,0 +1,153 @@
+package lease
+
+import (
+	"slices"
+
+	"github.com/ringlet-dht/ringlet/dht/protocol"
+	"github.com/ringlet-dht/ringlet/node/internal/host"
+	"github.com/ringlet-dht/ringlet/transport/wire"
+)
+
+// In lease periods.
+const (
+	jurorPatience = 3 // before a silent juror without a verdict is replaced
+	juryRest      = 5 // between changes that only follow the ring's order
+)
+
+func (k *Keeper) changing() bool { return k.old.Version != 0 }
+
+// Ready reports whether this member could be judged if it failed now: it has a lease, from a jury
+// as large as the ring allows.
+func (k *Keeper) Ready() bool {
+	return k.Held() && len(k.jury.Jurors) >= len(k.idealJurors())
+}
+
+// Review changes the jury if there is reason to. It does nothing without a lease, since a change
+// that cannot finish would only stand in the way of a verdict.
+func (k *Keeper) Review() {
+	if k.saving || !k.Held() {
+		return
+	}
+	ideal := k.idealJurors()
+	urgent := len(ideal) != len(k.jury.Jurors) || k.accused() || slices.ContainsFunc(k.jury.Jurors, k.unfit)
+	outOfOrder := slices.ContainsFunc(ideal, func(p wire.Peer) bool { return !k.jury.has(p.ID) })
+	if !urgent && (!outOfOrder || k.env.Now()-k.changedAt < juryRest*k.env.Period) {
+		return
+	}
+	// Old grants stop counting before anyone can hear of the new version.
+	k.expiry, k.saving = host.Time{}, true
+	k.changedAt, k.lastHeld = k.env.Now(), k.env.Now()
+	k.old, k.jury = k.jury, Jury{k.Self(), k.jury.Version + 1, ideal}
+	k.env.Log.Debug().Uint64("version", k.jury.Version).Int("jurors", len(ideal)).Msg("changing jury")
+	k.env.Disk.Save(&k.ownEntry)
+	k.env.Disk.Sync(func() {
+		if !k.retiring {
+			k.present()
+		}
+	})
+}
+
+// idealJurors returns this node and its successors. Present jurors make up the number, so that
+// a lapse in routing does not shrink the jury.
+func (k *Keeper) idealJurors() []wire.Peer {
+	jurors := append(make([]wire.Peer, 0, protocol.MaxJury), k.env.Self)
+	for _, from := range [][]wire.Peer{k.peers.Candidates(), k.jury.Jurors} {
+		for _, p := range from {
+			if len(jurors) < protocol.MaxJury && !k.unfit(p) && (k.jury.has(p.ID) || k.peers.SilentFor(p.ID) == 0) {
+				jurors = protocol.AddPeers(jurors, p)
+			}
+		}
+	}
+	return jurors[:protocol.JurySize(len(jurors))]
+}
+
+// unfit reports whether a node is leaving or gone.
+func (k *Keeper) unfit(p wire.Peer) bool {
+	if p.ID == k.env.Self.ID {
+		return false
+	}
+	f := k.files.Get(p.ID)
+	if f == nil && k.judged[p.ID] != 0 {
+		// It may be back under an incarnation that we have not met, and then routing knows it.
+		return protocol.IndexPeer(k.peers.Candidates(), p.ID) < 0 || k.peers.SilentFor(p.ID) > 0
+	}
+	return f != nil && f.leaving || k.peers.SilentFor(p.ID) > jurorPatience*k.env.Period
+}
+
+// Share says which other members are in this member's records, and whether it has any records.
+// Those members are kept informed of its jury, and pursued if they fall silent.
+func (k *Keeper) Share(sharers protocol.Members, holding bool) {
+	before := k.sharers
+	k.sharers, k.holding = sharers, holding
+	for _, m := range sharers {
+		if !before.Has(m) {
+			k.inform(m.Peer)
+		}
+	}
+}
+
+// SetLeaving says whether this node is on its way out, so that juries and records let it go.
+func (k *Keeper) SetLeaving(leaving bool) {
+	k.leaving = leaving
+	clear(k.told)
+	k.tell()
+}
+
+// audience returns who must know this member's jury, this node included.
+func (k *Keeper) audience() []wire.Peer {
+	audience := protocol.AddPeers(slices.Clone(k.jury.Jurors), k.old.Jurors...)
+	listed := len(audience)
+	for _, m := range k.sharers {
+		if protocol.IndexPeer(audience[:listed], m.ID) < 0 {
+			audience = append(audience, m.Peer)
+		}
+	}
+	return audience
+}
+
+// tell announces the jury to those who have not noted it yet.
+func (k *Keeper) tell() {
+	for _, p := range k.audience() {
+		k.inform(p)
+	}
+}
+
+func (k *Keeper) inform(p wire.Peer) {
+	if !k.told[p.ID] && !k.saving && !k.retiring {
+		k.send(p, &announce{k.jury, k.leaving})
+	}
+}
+
+// poke marks one quiet sharer for another announcement, so that even on an idle ring the death
+// of a node that is not our juror is noticed. The cost does not grow with the ring.
+func (k *Keeper) poke() {
+	if k.round%asksPerPeriod != 0 {
+		return
+	}
+	for range k.sharers {
+		k.lastPoked = (k.lastPoked + 1) % len(k.sharers)
+		if id := k.sharers[k.lastPoked].ID; !k.peers.HeardWithin(id, juryRest*k.env.Period) {
+			delete(k.told, id)
+			return
+		}
+	}
+}
+
+func (k *Keeper) onNoted(from wire.Peer, m *noted) {
+	if m.incarnation != k.Self().Incarnation || k.saving || k.retiring {
+		return
+	}
+	k.against = max(k.against, m.voted)
+	if m.version != k.jury.Version {
+		return
+	}
+	k.told[from.ID] = m.leaving == k.leaving
+	if !k.old.has(from.ID) || m.voted >= k.old.Version {
+		return
+	}
+	if k.accepted = protocol.AddPeers(k.accepted, from); len(k.accepted) >= k.old.majority() {
+		k.old = Jury{}
+		k.env.Disk.Save(&k.ownEntry)
+		k.count()
+	}
+}

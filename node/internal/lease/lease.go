@@ -1,0 +1,126 @@
+// Package lease decides when a member is certain never to serve again.
+//
+// Each member names a jury, and holds its lease while a majority's grants are running. A juror
+// votes against a member only after its last grant has run out, and never grants under that jury
+// again. So a majority of votes, a verdict, means that the member's lease is over for good.
+//
+// Every node plays three parts, each with a file here: member (member.go, jury.go), juror
+// (juror.go) and accuser (trial.go).
+package lease
+
+import (
+	"time"
+
+	"github.com/ringlet-dht/ringlet/dht/protocol"
+	"github.com/ringlet-dht/ringlet/node/internal/host"
+	"github.com/ringlet-dht/ringlet/transport/wire"
+)
+
+// Peers is what the lease core needs to know of other nodes. None of it bears on safety.
+type Peers interface {
+	// Candidates returns the nodes that would make good jurors, the best first.
+	Candidates() []wire.Peer
+	// SilentFor returns how long a suspect has not answered, and zero for any other node.
+	SilentFor(id wire.NodeID) time.Duration
+	HeardWithin(id wire.NodeID, d time.Duration) bool
+}
+
+// Events are what the lease core tells its owner.
+type Events interface {
+	// LeaseGained follows any time without a lease.
+	LeaseGained()
+	// Judged reports a verdict on another node's member. If succeeded, the node is known to have
+	// gone on under a later incarnation.
+	Judged(m protocol.Member, succeeded bool)
+	// Reincarnated reports a verdict on this node's member.
+	Reincarnated()
+}
+
+// A Keeper is one node's lease core.
+type Keeper struct {
+	env    host.Env
+	peers  Peers
+	events Events
+
+	member
+	files  host.Roster[file]
+	judged map[wire.NodeID]uint64 // the last incarnation with a verdict
+
+	lastTick     time.Duration
+	noVoteBefore time.Duration
+	trying       bool // a trial needs frequent ticks
+}
+
+// New returns the core of a node's first incarnation. Restore entries from disk, then call Start.
+func New(env host.Env, peers Peers, events Events) *Keeper {
+	k := &Keeper{env: env, peers: peers, events: events, judged: map[wire.NodeID]uint64{}}
+	k.jury = k.firstJury(1)
+	return k
+}
+
+// Restore takes back one entry that was saved to disk.
+func (k *Keeper) Restore(entry wire.Message) {
+	switch e := entry.(type) {
+	case *ownEntry:
+		k.ownEntry = *e
+		k.jury.Member.Peer = k.env.Self // the address may be new
+	case *fileEntry:
+		k.files.Set(e.jury.Member.ID, &file{fileEntry: *e})
+	case *verdict:
+		k.judged[e.member.ID] = e.member.Incarnation
+		k.files.Delete(e.member.ID)
+	}
+}
+
+// Start asks for the first grants. As a juror, the node acts as if it had just granted to everyone.
+func (k *Keeper) Start() {
+	now := k.env.Now()
+	k.lastTick, k.noVoteBefore, k.lastHeld = now, now+k.env.Period, now
+	k.round = uint64(k.env.Rand.Uint32()) // so that a grant meant for an earlier run matches no ask
+	k.present()
+}
+
+// Tick renews the lease, tends the jury and pursues silent members. After a stall of our own,
+// the silence of others proves nothing for a while.
+func (k *Keeper) Tick(stalled bool) {
+	now := k.env.Now()
+	k.lastTick = now
+	if stalled {
+		k.noVoteBefore = max(k.noVoteBefore, now+k.env.Period/2)
+		k.lastHeld = now
+	}
+	k.tickMember(now)
+	k.tickTrials(now)
+}
+
+// Busy reports whether the core needs frequent ticks.
+func (k *Keeper) Busy() bool { return k.trying || k.changing() || k.leaving }
+
+// Handle takes one of this package's messages.
+func (k *Keeper) Handle(from wire.Peer, m wire.Message) {
+	switch m := m.(type) {
+	case *ask:
+		k.onAsk(from, m)
+	case *grant:
+		k.onGrant(from, m)
+	case *announce:
+		k.onAnnounce(from, m)
+	case *noted:
+		k.onNoted(from, m)
+	case *poll:
+		k.onPoll(from, m)
+	case *vote:
+		k.onVote(from, m)
+	case *verdict:
+		k.onVerdict(m.member, false)
+	}
+}
+
+// send treats this node as any other juror, without the network.
+func (k *Keeper) send(to wire.Peer, m wire.Message) {
+	if to.ID == k.env.Self.ID {
+		k.Handle(k.env.Self, m)
+		return
+	}
+	k.env.Net.Send(to, wire.Control, m)
+}

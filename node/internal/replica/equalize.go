@@ -1,0 +1,136 @@
+package replica
+
+import (
+	"github.com/ringlet-dht/ringlet/dht/ring"
+	"github.com/ringlet-dht/ringlet/dht/store"
+	"github.com/ringlet-dht/ringlet/node/internal/stream"
+)
+
+const (
+	maxParts   = 256       // arcs in one comparison
+	maxFanOut  = 16        // parts that an arc which differs is cut into
+	fewEntries = 2         // sending so few is cheaper than comparing further
+	batchBytes = 128 << 10 // sent before waiting for the answers, which callers' writes queue behind
+	entryCost  = 32        // about what an entry costs beyond its key and value
+)
+
+// An Equalizer makes another node's copy of an arc equal to this one. It shares the stream with
+// the arc's writes, so a part that is equal at some place in the stream stays equal.
+type Equalizer struct {
+	replica *Replica
+	out     *stream.Out
+	ballot  uint64
+	done    func(refusal stream.Answer)
+
+	unsure     []ring.Arc // to compare
+	unequal    []unequal  // to send
+	unanswered int
+	// Sent counts the entries that were sent.
+	Sent int
+}
+
+type unequal struct {
+	arc   ring.Arc
+	empty bool // on the other side, so there is nothing to prune
+}
+
+// Equalize starts making out's copy of arc equal to this one. It calls done later, unless it is
+// stopped or the stream breaks: with nil once the copy is equal on disk, or with a refusal.
+func (r *Replica) Equalize(arc ring.Arc, ballot uint64, out *stream.Out, done func(refusal stream.Answer)) *Equalizer {
+	e := &Equalizer{replica: r, out: out, ballot: ballot, done: done, unsure: []ring.Arc{arc}}
+	e.step()
+	return e
+}
+
+// Stop abandons the work.
+func (e *Equalizer) Stop() { e.done = nil }
+
+// Answered implements stream.Waiter.
+func (e *Equalizer) Answered(refusal stream.Answer) {
+	e.unanswered--
+	switch done := e.done; {
+	case done == nil:
+	case refusal != nil || e.unanswered == 0 && len(e.unsure)+len(e.unequal) == 0:
+		e.Stop()
+		done(refusal)
+	case e.unanswered == 0:
+		e.step()
+	}
+}
+
+// step sends one batch.
+func (e *Equalizer) step() {
+	for budget := batchBytes; budget > 0 && len(e.unequal) > 0; {
+		budget -= e.sendEntries(budget)
+	}
+	if e.unanswered == 0 || len(e.unsure) > 0 && len(e.unequal) < maxParts {
+		e.compare()
+	}
+}
+
+func (e *Equalizer) send(op stream.Op, w stream.Waiter) {
+	e.unanswered++
+	e.out.Send(op, w)
+}
+
+func (e *Equalizer) compare() {
+	m := &compare{ballot: e.ballot}
+	rest := max(len(e.unsure)-maxParts, 0) // the newest first, which keeps the list short
+	for _, arc := range e.unsure[rest:] {
+		m.parts = append(m.parts, part{arc, e.replica.table.Digest(arc)})
+	}
+	e.unsure = e.unsure[:rest]
+	e.send(m, stream.WaiterFunc(func(a stream.Answer) {
+		d, ok := a.(*differences)
+		if !ok || len(d.parts) != len(m.parts) {
+			e.Answered(orRefusal(a))
+			return
+		}
+		for i, p := range m.parts {
+			switch {
+			case d.parts[i] == same:
+			case d.parts[i] == empty || p.digest.Count <= fewEntries || p.arc.Span() == 0:
+				e.unequal = append(e.unequal, unequal{p.arc, d.parts[i] == empty})
+			default:
+				e.unsure = append(e.unsure, p.arc.Divide(int(min(p.digest.Count, maxFanOut)))...)
+			}
+		}
+		e.Answered(nil)
+	}))
+}
+
+func orRefusal(a stream.Answer) stream.Answer {
+	if a == nil {
+		return &stream.Refusal{}
+	}
+	return a
+}
+
+// sendEntries sends about budget bytes of the last unequal arc, and returns how many it sent.
+// What the other side should not have is pruned afterwards: a copy is never wiped first.
+func (e *Equalizer) sendEntries(budget int) (sent int) {
+	next := &e.unequal[len(e.unequal)-1]
+	covered, last := prune{ballot: e.ballot, arc: next.arc}, next.arc.From
+	write := Write{ballot: e.ballot}
+	e.replica.table.Walk(next.arc, func(entry store.Entry) bool {
+		if sent >= budget && entry.Point != last { // keys that share a point go together
+			covered.arc.To = last
+			return false
+		}
+		write.entry, last = entry, entry.Point
+		e.send(&write, e)
+		e.Sent++
+		sent += len(entry.Key) + len(entry.Value) + entryCost
+		if !next.empty {
+			covered.keep = append(covered.keep, entry.Sum())
+		}
+		return true
+	})
+	if !next.empty {
+		e.send(&covered, e)
+	}
+	if next.arc.From = covered.arc.To; covered.arc.To == next.arc.To {
+		e.unequal = e.unequal[:len(e.unequal)-1]
+	}
+	return sent + entryCost
+}

@@ -1,0 +1,145 @@
+package replica
+
+import (
+	"slices"
+
+	"github.com/ringlet-dht/ringlet/dht/protocol"
+	"github.com/ringlet-dht/ringlet/dht/ring"
+	"github.com/ringlet-dht/ringlet/node/internal/stream"
+)
+
+// Past either limit, new writes wait for those in flight.
+const (
+	maxWritesInFlight = 1 << 16
+	maxBytesInFlight  = 32 << 20
+)
+
+// inFlight is the writes that are ordered but not yet acknowledged.
+type inFlight struct {
+	all    []*write
+	latest map[ring.Point]*write // what a read of that point must wait for
+	bytes  int
+	spare  []*write
+}
+
+func (f *inFlight) full() bool { return len(f.all) >= maxWritesInFlight || f.bytes >= maxBytesInFlight }
+
+type write struct {
+	replica *Replica
+	synced  func() // made once, and kept when the write is reused
+
+	point           ring.Point
+	ballot, version uint64
+	size            int
+	caller          protocol.Caller
+	searching       bool
+	readers         []*call
+
+	index   int // in inFlight.all; -1 once the write has ended
+	missing int // backups, and our own disk, that do not have it yet
+}
+
+func (r *Replica) newWrite(m *Write) *write {
+	f := &r.inFlight
+	var w *write
+	if n := len(f.spare); n > 0 {
+		w, f.spare = f.spare[n-1], f.spare[:n-1]
+	} else {
+		w = &write{replica: r}
+		w.synced = func() { w.Answered(nil) }
+	}
+	w.point, w.ballot, w.version = m.entry.Point, m.ballot, m.entry.Version
+	w.size, w.index = len(m.entry.Key)+len(m.entry.Value), len(f.all)
+	f.all, f.latest[w.point] = append(f.all, w), w
+	f.bytes += w.size
+	return w
+}
+
+// Answered implements stream.Waiter. A write that is refused, or whose stream breaks, stays in
+// flight until a take over decides it.
+func (w *write) Answered(refusal stream.Answer) {
+	r := w.replica
+	if refusal != nil {
+		r.custody.Refused(w.point, w.ballot, refusal)
+		return
+	}
+	if w.missing--; w.missing > 0 {
+		return
+	}
+	if w.index >= 0 {
+		wasFull := r.inFlight.full()
+		r.remove(w)
+		r.conclude(w, protocol.Done)
+		if wasFull && !r.inFlight.full() {
+			r.Resume()
+		}
+	}
+	r.inFlight.spare = append(r.inFlight.spare, w)
+}
+
+// endWrites ends every write in flight on arc.
+func (r *Replica) endWrites(arc ring.Arc, outcome protocol.Outcome) {
+	r.drains = slices.DeleteFunc(r.drains, func(d drain) bool { return d.arc.Overlaps(arc) })
+	ended := slices.DeleteFunc(slices.Clone(r.inFlight.all), func(w *write) bool { return !arc.Contains(w.point) })
+	for _, w := range ended {
+		r.remove(w)
+	}
+	for _, w := range ended {
+		r.conclude(w, outcome)
+	}
+}
+
+func (r *Replica) remove(w *write) {
+	f := &r.inFlight
+	last := f.all[len(f.all)-1]
+	f.all[w.index], last.index = last, w.index
+	f.all, w.index = f.all[:len(f.all)-1], -1
+	f.bytes -= w.size
+	if f.latest[w.point] == w {
+		delete(f.latest, w.point)
+	}
+}
+
+// conclude answers a write's caller, and then those who waited for it.
+func (r *Replica) conclude(w *write, outcome protocol.Outcome) {
+	if w.caller.Via != nil {
+		r.answer(w.caller, w.point, w.searching, protocol.Reply{Outcome: outcome, Version: w.version})
+		w.caller = protocol.Caller{}
+	}
+	for _, c := range r.waiting.take(&w.readers) {
+		r.finishRead(c)
+	}
+	for i := range r.drains {
+		if d := &r.drains[i]; d.arc.Contains(w.point) {
+			if d.left--; d.left == 0 {
+				then := d.then
+				r.drains = slices.Delete(r.drains, i, i+1)
+				then()
+			}
+			return
+		}
+	}
+}
+
+type drain struct {
+	arc  ring.Arc
+	left int
+	then func()
+}
+
+// Drain holds arc, and calls then once its writes in flight are acknowledged, unless the arc is
+// served again or resigned first.
+func (r *Replica) Drain(arc ring.Arc, then func()) {
+	r.Hold(arc)
+	d := drain{arc: arc, then: then}
+	for _, w := range r.inFlight.all {
+		if arc.Contains(w.point) {
+			d.left++
+		}
+	}
+	if d.left == 0 {
+		then()
+		return
+	}
+	r.drains = append(r.drains, d)
+}

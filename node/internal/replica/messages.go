@@ -1,0 +1,122 @@
+package replica
+
+import (
+	"github.com/ringlet-dht/ringlet/dht/protocol"
+	"github.com/ringlet-dht/ringlet/dht/ring"
+	"github.com/ringlet-dht/ringlet/dht/store"
+	"github.com/ringlet-dht/ringlet/node/internal/stream"
+	"github.com/ringlet-dht/ringlet/transport/wire"
+)
+
+// This package's kinds of message.
+const (
+	KindWrite = wire.ReplicaKinds + iota
+	kindCompare
+	kindDifferences
+	kindPrune
+)
+
+// NewMessage returns an empty message or disk entry of one of this package's kinds, or nil.
+func NewMessage(kind wire.Kind) wire.Message {
+	switch kind {
+	case KindWrite:
+		return new(Write)
+	case kindCompare:
+		return new(compare)
+	case kindDifferences:
+		return new(differences)
+	case kindPrune:
+		return new(prune)
+	}
+	return nil
+}
+
+// Each op carries the number of its ballot. The stream says whose ballot that is.
+
+// A Write sets or deletes one key on a copy. It is a disk entry too.
+type Write struct {
+	stream.Header
+	ballot  uint64
+	entry   store.Entry
+	deletes bool
+}
+
+// Kind implements wire.Message.
+func (*Write) Kind() wire.Kind { return KindWrite }
+
+// Code implements wire.Body.
+func (m *Write) Code(c *wire.Codec) {
+	m.Header.Code(c)
+	wire.Uint(c, &m.ballot)
+	c.Bytes(&m.entry.Key, wire.MaxKey)
+	c.Bytes(&m.entry.Value, wire.MaxValue)
+	wire.Uint(c, &m.entry.Version)
+	wire.Int(c, &m.entry.ExpiresAt)
+	c.Bool(&m.deletes)
+	if c.Decoding() {
+		m.entry.Point = ring.Hash(m.entry.Key)
+	}
+}
+
+// compare asks which of some arcs differ from the sender's copy at this place in the stream.
+type compare struct {
+	stream.Header
+	ballot uint64
+	parts  []part
+}
+
+type part struct {
+	arc    ring.Arc
+	digest store.Digest
+}
+
+func (*compare) Kind() wire.Kind { return kindCompare }
+
+func (m *compare) Code(c *wire.Codec) {
+	m.Header.Code(c)
+	wire.Uint(c, &m.ballot)
+	wire.List(c, &m.parts, maxParts, func(p *part, c *wire.Codec) {
+		protocol.CodeArc(&p.arc, c)
+		wire.Uint(c, &p.digest.Sum)
+		wire.Uint(c, &p.digest.Count)
+	})
+}
+
+// likeness is how a part of one copy compares with another's.
+type likeness = byte
+
+const (
+	same likeness = iota
+	empty
+	different
+)
+
+// differences answers compare with a likeness for each part.
+type differences struct {
+	stream.Receipt
+	parts []likeness
+}
+
+func (*differences) Kind() wire.Kind { return kindDifferences }
+
+func (m *differences) Code(c *wire.Codec) {
+	m.Receipt.Code(c)
+	c.Bytes(&m.parts, maxParts)
+}
+
+// prune deletes every entry of an arc except those with the given sums. It is a disk entry too.
+type prune struct {
+	stream.Header
+	ballot uint64
+	arc    ring.Arc
+	keep   []uint64
+}
+
+func (*prune) Kind() wire.Kind { return kindPrune }
+
+func (m *prune) Code(c *wire.Codec) {
+	m.Header.Code(c)
+	wire.Uint(c, &m.ballot)
+	protocol.CodeArc(&m.arc, c)
+	wire.List(c, &m.keep, wire.MaxFrame, func(sum *uint64, c *wire.Codec) { wire.Uint(c, sum) })
+}

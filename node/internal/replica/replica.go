@@ -1,0 +1,107 @@
+// Package replica reads and writes a node's copies of keys, as custody directs.
+//
+// A primary orders each write, sends it to every backup, and acknowledges it when all have it
+// (primary.go). A read is local, but shows only acknowledged writes, and only under a lease. A
+// backup applies what its promises admit (backup.go). Copies are made equal by comparing digests
+// and sending the differences, while writes go on (equalize.go).
+package replica
+
+import (
+	"time"
+
+	"github.com/ringlet-dht/ringlet/dht/protocol"
+	"github.com/ringlet-dht/ringlet/dht/ring"
+	"github.com/ringlet-dht/ringlet/dht/store"
+	"github.com/ringlet-dht/ringlet/node/internal/host"
+	"github.com/ringlet-dht/ringlet/node/internal/stream"
+	"github.com/ringlet-dht/ringlet/transport/wire"
+)
+
+// Custody is what a replica asks of the layers that decide who serves.
+type Custody interface {
+	// LeaseHeld reports whether this member holds its lease now.
+	LeaseHeld() bool
+	// Admit reports whether an op on arc comes under the ballot promised through in, and if so
+	// whether this node keeps a copy there. If not, it has refused the op.
+	Admit(in *stream.In, ballot uint64, arc ring.Arc) (admitted, keeping bool)
+	// Refused reports that a backup would not take a write to p.
+	Refused(p ring.Point, ballot uint64, refusal stream.Answer)
+	// Redirect answers a request that this node will not serve.
+	Redirect(req *protocol.Request, caller protocol.Caller)
+}
+
+// A Replica is one node's copies of keys, and the requests under way on them.
+type Replica struct {
+	env     host.Env
+	custody Custody
+	table   *store.Table
+	mark    uint64 // no version that this node has met is higher
+
+	services ring.Map[*service]
+	inFlight inFlight
+	waiting  waiting
+	drains   []drain
+	trash    ring.Map[bool] // arcs whose entries are still to be deleted
+	littered bool
+
+	// Reused, so that a request allocates nothing.
+	write Write
+	reply protocol.Reply
+}
+
+// A service is how this node leads an arc. Requests for an arc without one go elsewhere.
+type service struct {
+	serving bool // otherwise requests wait
+	ballot  protocol.Ballot
+	holders []wire.Peer
+	backups []*stream.Out
+}
+
+// New returns a replica of nothing.
+func New(env host.Env, custody Custody) *Replica {
+	return &Replica{env: env, custody: custody, table: store.New(), inFlight: inFlight{latest: map[ring.Point]*write{}}}
+}
+
+// Table returns the node's entries, for reading.
+func (r *Replica) Table() *store.Table { return r.table }
+
+// Mark returns a number that no version here exceeds, even a delete's.
+func (r *Replica) Mark() uint64 { return r.mark }
+
+// RaiseMark makes later versions exceed mark.
+func (r *Replica) RaiseMark(mark uint64) { r.mark = max(r.mark, mark) }
+
+// Hold makes requests for arc wait here. Writes in flight go on.
+func (r *Replica) Hold(arc ring.Arc) { r.services.Set(arc, &service{}) }
+
+// Serve starts serving arc after a take over. Every holder is now equal to this copy, so the
+// writes in flight are acknowledged.
+func (r *Replica) Serve(arc ring.Arc, ballot protocol.Ballot, holders []wire.Peer, backups []*stream.Out) {
+	r.Replicate(arc, ballot, holders, backups)
+	r.endWrites(arc, protocol.Done)
+	r.Resume()
+}
+
+// Replicate changes where the writes to a served arc go from now on.
+func (r *Replica) Replicate(arc ring.Arc, ballot protocol.Ballot, holders []wire.Peer, backups []*stream.Out) {
+	r.services.Set(arc, &service{true, ballot, holders, backups})
+}
+
+// Resign stops leading arc. The fate of its writes in flight is now another node's to decide.
+func (r *Replica) Resign(arc ring.Arc) {
+	r.services.Set(arc, nil)
+	r.services.Merge(func(a, b **service) bool { return *a == *b })
+	r.endWrites(arc, protocol.Unknown)
+	r.Resume()
+}
+
+// Tick turns away requests that have waited long, and deletes some discarded entries.
+func (r *Replica) Tick() {
+	r.expireWaiting()
+	r.sweep()
+}
+
+// Busy reports whether the replica needs frequent ticks.
+func (r *Replica) Busy() bool { return r.littered || r.waiting.count > 0 }
+
+func (r *Replica) wallMillis() int64 { return int64(r.env.Clock.Now().Wall / time.Millisecond) }

@@ -1,0 +1,80 @@
+package replica
+
+import (
+	"bytes"
+	"slices"
+
+	"github.com/ringlet-dht/ringlet/dht/protocol"
+)
+
+// Past either limit, a request that would have to wait is refused as overloaded.
+const (
+	maxWaitingCalls = 1 << 16
+	maxWaitingBytes = 64 << 20
+)
+
+// patience is the fraction of a lease period after which a waiting call is sent back to its
+// client, which may find that another node has taken over.
+const patience = 4
+
+// waiting is the calls that have had no effect and no answer yet.
+type waiting struct {
+	turn         []*call // for a take over, a lease, or room in flight; others wait on a write
+	count, bytes int
+}
+
+func (c *call) size() int { return len(c.request.Key) + len(c.request.Value) + len(c.result.Value) }
+
+// take empties a queue of waiting calls.
+func (w *waiting) take(queue *[]*call) []*call {
+	calls := *queue
+	*queue = nil
+	for _, c := range calls {
+		w.forget(c)
+	}
+	return calls
+}
+
+func (w *waiting) forget(c *call) { w.count, w.bytes = w.count-1, w.bytes-c.size() }
+
+// wait puts a copy of the call in a queue.
+func (r *Replica) wait(c *call, queue *[]*call) {
+	if r.waiting.count >= maxWaitingCalls || r.waiting.bytes >= maxWaitingBytes {
+		c.caller.Reply(&protocol.Reply{Outcome: protocol.Overloaded})
+		return
+	}
+	kept := *c
+	kept.result.Value = bytes.Clone(c.result.Value)
+	if c.since == 0 {
+		kept.request, kept.since = c.request.Clone(), r.env.Now()
+	}
+	*queue = append(*queue, &kept)
+	r.waiting.count++
+	r.waiting.bytes += kept.size()
+}
+
+// Resume tries the calls that wait for their turn again.
+func (r *Replica) Resume() {
+	for _, c := range r.waiting.take(&r.waiting.turn) {
+		r.do(c)
+	}
+}
+
+func (r *Replica) expireWaiting() {
+	if r.waiting.count == 0 {
+		return
+	}
+	oldest := r.env.Now() - r.env.Period/patience
+	expire := func(c *call) bool {
+		if c.since > oldest {
+			return false
+		}
+		r.waiting.forget(c)
+		r.custody.Redirect(c.request, c.caller)
+		return true
+	}
+	r.waiting.turn = slices.DeleteFunc(r.waiting.turn, expire)
+	for _, w := range r.inFlight.all {
+		w.readers = slices.DeleteFunc(w.readers, expire)
+	}
+}

@@ -1,0 +1,58 @@
+package stream
+
+import "github.com/ringlet-dht/ringlet/transport/wire"
+
+// An In is the receiving end of a stream. A promise remembers the In that it came through, so an
+// old stream replayed from its start, which makes a new In, can act on nothing.
+type In struct {
+	Peer wire.Peer
+
+	streams            *Streams
+	id                 uint32
+	received, answered uint64
+	broken             bool
+}
+
+// Accept returns the stream in which op comes next. The caller carries op out, and either calls
+// Answer or lets Flush acknowledge it. For a repeat, or after a gap, Accept returns nil.
+func (s *Streams) Accept(from wire.Peer, op Op) *In {
+	in, h := s.ins.Get(from.ID), op.header()
+	if (in == nil || in.id != h.stream) && h.seq == 1 {
+		in = &In{Peer: from, streams: s, id: h.stream}
+		s.ins.Set(from.ID, in)
+	}
+	if in != nil && in.id == h.stream && !in.broken {
+		if h.seq <= in.received {
+			return nil
+		}
+		if h.seq == in.received+1 {
+			if in.received == in.answered {
+				s.unanswered = append(s.unanswered, in)
+			}
+			in.received++
+			return in
+		}
+		in.broken = true
+	}
+	s.env.Net.Send(from, wire.Data, &Broken{h.stream})
+	return nil
+}
+
+// Answer answers the op that was accepted last, once everything saved so far is on disk.
+func (in *In) Answer(a Answer) {
+	*a.receipt() = Receipt{in.id, in.answered, in.received}
+	in.answered = in.received
+	env := &in.streams.env
+	env.Disk.Sync(func() { env.Net.Send(in.Peer, wire.Data, a) })
+}
+
+// Flush acknowledges every accepted op that has no answer yet, with one message per stream.
+func (s *Streams) Flush() {
+	for _, in := range s.unanswered {
+		if in.answered < in.received {
+			in.Answer(&Ack{})
+		}
+	}
+	clear(s.unanswered)
+	s.unanswered = s.unanswered[:0]
+}
