@@ -120,3 +120,22 @@ type Result struct{ Problem string }
 
 // Code implements wire.Body.
 func (r *Result) Code(c *wire.Codec) { c.String(&r.Problem, wire.MaxText) }
+
+// NewCall returns an empty call of the given kind, or nil if there is none.
+func NewCall(kind wire.Kind) wire.Message {
+	switch kind {
+	case KindRequest:
+		return new(Request)
+	case KindGreet:
+		return new(Greet)
+	case KindLookup:
+		return new(Lookup)
+	case KindInspect:
+		return new(Inspect)
+	case KindLeave:
+		return new(Leave)
+	case KindRestart:
+		return new(Restart)
+	}
+	return nil
+}

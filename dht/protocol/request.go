@@ -94,10 +94,9 @@ const (
 	Done Outcome = iota
 	NotFound
 	Conflict
-	Unknown     // the write may have happened, or may yet
-	Elsewhere   // not the primary: see the Route
-	Unavailable // nobody can serve the key just now
-	Overloaded  // a queue is full
+	Unknown    // the write may have happened, or may yet
+	Elsewhere  // this node does not serve the key just now: see the Route
+	Overloaded // a queue is full
 	outcomeCount
 )
 

@@ -1,0 +1,120 @@
+package node
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/ringlet-dht/ringlet/dht/protocol"
+	"github.com/ringlet-dht/ringlet/node/internal/core"
+	"github.com/ringlet-dht/ringlet/node/internal/host"
+	"github.com/ringlet-dht/ringlet/transport"
+	"github.com/ringlet-dht/ringlet/transport/wire"
+)
+
+// An engine runs the core one event at a time, on whichever goroutine brings the event.
+type engine struct {
+	mu   sync.Mutex
+	core *core.Core // nil until the node knows its ring, and once it has stopped
+
+	started time.Time
+	now     host.Time // zero until something in this event asks
+	timer   *time.Timer
+	tickAt  time.Duration // what timer is set for
+	joined  chan struct{} // closed, and then nil, once the core has joined
+
+	// For decoding calls.
+	codec   wire.Codec
+	request protocol.Request
+}
+
+func (e *engine) lock() {
+	e.mu.Lock()
+	e.now = host.Time{}
+}
+
+// unlock ends an event, and brings the next tick forward if the event calls for that.
+func (e *engine) unlock() {
+	if e.core != nil {
+		if due := e.core.NextTick(); due < e.tickAt {
+			e.schedule(due)
+		}
+	}
+	e.mu.Unlock()
+}
+
+// do runs one event and flushes it. It reports false if there is no core.
+func (e *engine) do(event func(*core.Core)) bool {
+	e.lock()
+	defer e.unlock()
+	if e.core == nil {
+		return false
+	}
+	event(e.core)
+	e.core.Flush()
+	if e.joined != nil && e.core.Joined() {
+		close(e.joined)
+		e.joined = nil
+	}
+	return true
+}
+
+// Now implements host.Clock with one reading for each event. That reading is later than the
+// event's arrival and earlier than its effects, which is all that leases need.
+func (e *engine) Now() host.Time {
+	if e.now.Mono == 0 {
+		t := time.Now()
+		e.now = host.Time{Mono: t.Sub(e.started) + 1, Wall: time.Duration(t.UnixNano())}
+	}
+	return e.now
+}
+
+// install starts running the core that start makes. The result is closed once it has joined.
+func (e *engine) install(start func() *core.Core) <-chan struct{} {
+	joined := make(chan struct{})
+	e.lock()
+	e.started, e.timer, e.joined = time.Now(), time.NewTimer(0), joined
+	e.core = start()
+	e.unlock()
+	return joined
+}
+
+func (e *engine) schedule(due time.Duration) {
+	e.tickAt = due
+	e.timer.Reset(due - e.Now().Mono)
+}
+
+// tick lets time pass until ctx ends.
+func (e *engine) tick(ctx context.Context) {
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-e.timer.C:
+			e.do(func(c *core.Core) {
+				c.Tick()
+				e.schedule(c.NextTick())
+			})
+		}
+	}
+}
+
+// Serve implements dht.Local.
+func (e *engine) Serve(req *protocol.Request, caller protocol.Caller) {
+	e.lock()
+	e.serve(req, caller)
+	e.unlock()
+}
+
+func (e *engine) serve(req *protocol.Request, caller protocol.Caller) {
+	if e.core == nil {
+		caller.Reply(&protocol.Reply{Outcome: protocol.Elsewhere})
+		return
+	}
+	e.core.Serve(req, caller)
+}
+
+// links is the core's host.Network.
+type links struct{ endpoint *transport.Endpoint }
+
+func (l links) Send(to wire.Peer, lane wire.Lane, m wire.Message) { l.endpoint.Link(to).Send(lane, m) }

@@ -1,0 +1,105 @@
+package node
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/ringlet-dht/ringlet/dht/protocol"
+	"github.com/ringlet-dht/ringlet/node/internal/core"
+	"github.com/ringlet-dht/ringlet/transport"
+	"github.com/ringlet-dht/ringlet/transport/wire"
+)
+
+// maxForwards is how many requests a node passes on at once.
+const maxForwards = 4096
+
+var (
+	errNoRing    = errors.New("this node is not on a ring")
+	errNotMember = errors.New("only a node of this ring may send that")
+)
+
+// handler is a Node as the transport sees it. It runs on each link's readers.
+type handler Node
+
+// Handle implements transport.Handler.
+func (h *handler) Handle(link *transport.Link, f transport.Frame) error {
+	e := &h.engine
+	e.lock()
+	defer e.unlock()
+	caller := protocol.Caller{Via: link, Call: f.Call}
+	switch {
+	case f.Call != 0 && f.Kind == protocol.KindRequest:
+		err := e.codec.Decode(f.Body, &e.request)
+		if err == nil {
+			e.serve(&e.request, caller)
+		}
+		return err
+	case f.Call != 0:
+		return (*Node)(h).administer(f, caller)
+	case !link.Member() || link.Peer().ID == 0:
+		return errNotMember
+	case e.core == nil:
+		return nil
+	}
+	return e.core.Receive(link.Peer(), f.Kind, f.Body)
+}
+
+// Flush implements transport.Handler.
+func (h *handler) Flush(*transport.Link) { h.engine.do(func(*core.Core) {}) }
+
+// administer answers any call but a request, under the engine's lock.
+func (n *Node) administer(f transport.Frame, caller protocol.Caller) error {
+	call := protocol.NewCall(f.Kind)
+	if call == nil {
+		return fmt.Errorf("%w: unknown call %d", wire.ErrMalformed, f.Kind)
+	}
+	if err := n.engine.codec.Decode(f.Body, call); err != nil {
+		return err
+	}
+	c := n.engine.core
+	if c == nil {
+		if f.Kind != protocol.KindGreet {
+			return errNoRing
+		}
+		caller.Reply(&protocol.Greeting{Node: n.endpoint.Self()})
+		return nil
+	}
+	switch call := call.(type) {
+	case *protocol.Greet:
+		caller.Reply(new(c.Greeting()))
+	case *protocol.Inspect:
+		caller.Reply(new(c.Status()))
+	case *protocol.Lookup:
+		c.Walk(call, caller)
+	case *protocol.Restart:
+		c.Restart(call, caller)
+	case *protocol.Leave:
+		n.leaveFor(c, caller)
+	}
+	c.Flush()
+	return nil
+}
+
+// forward passes a request on to a primary that its caller cannot reach.
+func (n *Node) forward(to wire.Peer, req *protocol.Request, caller protocol.Caller) {
+	if n.forwarding >= maxForwards {
+		caller.Reply(&protocol.Reply{Outcome: protocol.Overloaded})
+		return
+	}
+	req = req.Clone()
+	req.Silent = 0 // one hop only
+	n.forwarding++
+	n.forwards.Go(func() {
+		var reply protocol.Reply
+		if err := protocol.Ask(n.life, n.endpoint.Link(to), req, &reply); err != nil {
+			reply = protocol.Reply{Outcome: protocol.Elsewhere}
+			if req.Op.Writes() && !errors.Is(err, transport.ErrNotSent) {
+				reply.Outcome = protocol.Unknown
+			}
+		}
+		n.engine.lock()
+		defer n.engine.unlock()
+		n.forwarding--
+		caller.Reply(&reply)
+	})
+}

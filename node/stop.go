@@ -1,0 +1,108 @@
+package node
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/ringlet-dht/ringlet/dht"
+	"github.com/ringlet-dht/ringlet/dht/protocol"
+	"github.com/ringlet-dht/ringlet/node/internal/core"
+)
+
+// ErrLastNode is why Leave refuses when no other node is staying.
+var ErrLastNode = core.ErrLastNode
+
+// forwardGrace is how long a stopping node waits for the requests that it has passed on.
+const forwardGrace = time.Second
+
+// Close stops the node as SIGTERM does: it first hands its keys over, so that no caller gets an
+// error. The last node of a ring just stops, and its keys are gone. If ctx ends first, or the node
+// has lost its lease, it stops all the same and says so; the ring then treats it as failed.
+func (n *Node) Close(ctx context.Context) error {
+	err := n.depart(ctx)
+	switch {
+	case errors.Is(err, ErrLastNode):
+		n.cfg.Log.Info().Msg("no other node is staying: stopping without a handover")
+		err = nil
+	case errors.Is(err, dht.ErrClosed):
+		err = nil
+	case err != nil:
+		err = fmt.Errorf("stopped before its keys were handed over: %w", err)
+	}
+	return errors.Join(err, n.shutDown())
+}
+
+// Leave hands everything over and stops the node. Unlike Close it never gives up a key: if no
+// other node is staying, or ctx ends first, it returns an error and the node serves on.
+func (n *Node) Leave(ctx context.Context) error {
+	if err := n.depart(ctx); err != nil {
+		stays := false
+		if n.engine.do(func(c *core.Core) { stays = c.Stay() }); stays || errors.Is(err, dht.ErrClosed) {
+			return fmt.Errorf("cannot leave: %w", err)
+		}
+	}
+	return n.shutDown()
+}
+
+// Kill stops the node at once and tells nobody, as a crash would.
+func (n *Node) Kill() {
+	n.endpoint.Kill()
+	_ = n.shutDown() // all that can fail is closing the endpoint, which is done
+}
+
+// depart returns when the ring has let the node go, or will not.
+func (n *Node) depart(ctx context.Context) error {
+	result := make(chan error, 1)
+	if !n.engine.do(func(c *core.Core) { c.Leave(func(err error) { result <- err }) }) {
+		return dht.ErrClosed
+	}
+	select {
+	case err := <-result:
+		return err
+	case <-n.life.Done():
+		return dht.ErrClosed
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// leaveFor leaves at a remote caller's request. It runs under the engine's lock.
+func (n *Node) leaveFor(c *core.Core, caller protocol.Caller) {
+	c.Leave(func(err error) {
+		if err != nil {
+			c.Stay()
+			caller.Reply(&protocol.Result{Problem: "cannot leave: " + err.Error()})
+			return
+		}
+		caller.Reply(&protocol.Result{})
+		go func() { // Done is how its owner waits for it
+			if err := n.shutDown(); err != nil {
+				n.cfg.Log.Warn().Err(err).Msg("could not close cleanly")
+			}
+		}()
+	})
+}
+
+// shutDown answers whoever is waiting, closes the endpoint and waits for every goroutine.
+func (n *Node) shutDown() (err error) {
+	n.stopOnce.Do(func() {
+		if n.client != nil {
+			err = n.client.Close()
+		}
+		n.engine.do((*core.Core).Stop)
+		impatience := time.AfterFunc(forwardGrace, n.endLife)
+		n.forwards.Wait()
+		impatience.Stop()
+		n.endLife()
+		n.workers.Wait()
+		err = errors.Join(err, n.endpoint.Close())
+
+		n.engine.lock()
+		n.engine.core = nil
+		n.engine.unlock()
+		close(n.done)
+	})
+	return err
+}
