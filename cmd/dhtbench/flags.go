@@ -1,0 +1,94 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/ringlet-dht/ringlet/cmd/dhtbench/internal/load"
+	"github.com/ringlet-dht/ringlet/cmd/dhtbench/internal/target"
+	"github.com/ringlet-dht/ringlet/dht"
+)
+
+type flags struct {
+	Seed       []string      `group:"Target" placeholder:"ADDR" help:"A node of the ring; repeated or comma-separated. Default: the ring on 127.0.0.1:7400 to 7409"`
+	SecretFile string        `group:"Target" placeholder:"FILE" help:"The ring's secret"`
+	Timeout    time.Duration `group:"Target" default:"5s" help:"How long a call is tried"`
+	Redis      string        `group:"Target" placeholder:"ADDR" help:"Measure this Redis or Valkey server or cluster instead: host:port or a redis:// URL"`
+	Wait       int           `group:"Target" placeholder:"N" help:"With --redis, count a write only once WAIT has N replicas confirm it"`
+	FlushDelay time.Duration `group:"Target" default:"20us" help:"With --redis, how long the client lets commands gather"`
+
+	Workload  load.Workload `group:"Load" default:"a" help:"get, put, or YCSB's a, b or c: 50, 95 or 100 % reads"`
+	Keys      int           `group:"Load" default:"100000" help:"How many keys, of 16 bytes"`
+	ValueSize load.Size     `group:"Load" default:"100" help:"Bytes in a value, such as 100 or 64KiB"`
+	Callers   int           `group:"Load" default:"64" help:"How many calls may be under way at once"`
+	Duration  time.Duration `group:"Load" default:"10s" help:"How long to measure"`
+	Rate      float64       `group:"Load" placeholder:"R" help:"Calls a second, each timed from when it was due. Default: as many as are answered"`
+	Zipf      float64       `group:"Load" placeholder:"S" help:"Skew the choice of keys; YCSB uses 0.99. Default: all alike"`
+
+	Verify       bool          `group:"Results" help:"Record the calls and check that they are linearizable"`
+	CheckTimeout time.Duration `group:"Results" default:"1m" help:"How long that check may take"`
+	Picture      string        `group:"Results" default:"dhtbench-history.html" help:"Where to draw a history that does not pass"`
+	Plot         string        `group:"Results" placeholder:"FILE.svg" help:"Draw the rate and the latencies"`
+	JSON         bool          `group:"Results" help:"Print the results as JSON"`
+}
+
+func (f *flags) load() load.Config {
+	return load.Config{
+		Workload: f.Workload, Keys: f.Keys, ValueSize: f.ValueSize, Callers: f.Callers, Duration: f.Duration,
+		Rate: f.Rate, Zipf: f.Zipf, Verify: f.Verify, CheckTimeout: f.CheckTimeout, Timeout: f.Timeout,
+	}
+}
+
+// Validate is called by kong.
+func (f *flags) Validate() error {
+	switch {
+	case f.Redis != "" && len(f.Seed) > 0:
+		return errors.New("give either --seed (or DHT_SEED) or --redis, not both")
+	case f.Redis != "" && f.SecretFile != "":
+		return errors.New("--secret-file is for a ring; give a Redis password as --redis redis://:password@host:port")
+	case f.Wait < 0:
+		return fmt.Errorf("--wait must be a number of replicas, not %d", f.Wait)
+	case f.Wait > 0 && f.Redis == "":
+		return errors.New("--wait is for --redis; a ring always waits for every copy")
+	case f.FlushDelay < 0:
+		return fmt.Errorf("--flush-delay cannot be negative, as %v is", f.FlushDelay)
+	}
+	if f.Plot != "" {
+		if filepath.Ext(f.Plot) != ".svg" {
+			return fmt.Errorf("--plot draws SVG, so its file must end in .svg, unlike %q", f.Plot)
+		}
+		if err := checkDirectory("--plot", f.Plot); err != nil {
+			return err
+		}
+	}
+	if err := checkDirectory("--picture", f.Picture); err != nil {
+		return err
+	}
+	return f.load().Validate()
+}
+
+// checkDirectory finds a mistyped path before the run, not after it.
+func checkDirectory(flag, file string) error {
+	if info, err := os.Stat(filepath.Dir(file)); err != nil || !info.IsDir() {
+		return fmt.Errorf("%s: there is no directory %s", flag, filepath.Dir(file))
+	}
+	return nil
+}
+
+func (f *flags) connect(ctx context.Context) (target.Store, target.Info, error) {
+	if f.Redis != "" {
+		return target.Redis(ctx, target.RedisConfig{Addr: f.Redis, Wait: f.Wait, FlushDelay: f.FlushDelay, Timeout: f.Timeout})
+	}
+	cfg := dht.Config{Seeds: f.Seed, Timeout: f.Timeout}
+	if f.SecretFile != "" {
+		var err error
+		if cfg.Secret, err = dht.ReadSecret(f.SecretFile); err != nil {
+			return nil, target.Info{}, fmt.Errorf("--secret-file: %w", err)
+		}
+	}
+	return target.Ring(ctx, cfg)
+}

@@ -1,0 +1,112 @@
+package load
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/ringlet-dht/ringlet/dht"
+)
+
+// The limits of a run.
+const (
+	MaxKeys    = 100_000_000
+	MaxCallers = 65_536
+	MaxRate    = 100_000_000
+	MaxZipf    = 10
+	// MaxVerifiedCalls and MaxVerifiedKeys bound the memory of a verified run's history.
+	MaxVerifiedCalls = 2_000_000
+	MaxVerifiedKeys  = 200_000
+)
+
+// A Workload names a mix of reads and writes.
+type Workload string
+
+// reads returns how many calls in a hundred are reads.
+func (w Workload) reads() (percent uint32, ok bool) {
+	switch w {
+	case "put":
+		return 0, true
+	case "a":
+		return 50, true
+	case "b":
+		return 95, true
+	case "get", "c":
+		return 100, true
+	}
+	return 0, false
+}
+
+// A Size is a number of bytes.
+type Size int
+
+// UnmarshalText reads a size such as 100, 4KiB or 1MB.
+func (s *Size) UnmarshalText(text []byte) error {
+	units := map[string]uint64{
+		"": 1, "b": 1, "kb": 1e3, "mb": 1e6, "gb": 1e9,
+		"k": 1 << 10, "kib": 1 << 10, "m": 1 << 20, "mib": 1 << 20, "g": 1 << 30, "gib": 1 << 30,
+	}
+	name := strings.TrimLeft(string(text), "0123456789")
+	n, err := strconv.ParseUint(strings.TrimSuffix(string(text), name), 10, 32)
+	unit, ok := units[strings.ToLower(name)]
+	if err != nil || !ok {
+		return fmt.Errorf("%q is not a size such as 100, 4KiB or 1MiB", text)
+	}
+	*s = Size(min(n*unit, math.MaxInt32))
+	return nil
+}
+
+// Config describes a run. Its fields are dhtbench's flags.
+type Config struct {
+	Workload  Workload
+	Keys      int
+	ValueSize Size
+	Callers   int
+	Duration  time.Duration
+	// Rate is how many calls fall due each second. At zero, each caller calls again at once.
+	Rate float64
+	// Zipf is the exponent of the keys' popularity. At zero, all are alike.
+	Zipf float64
+	// Verify records the calls and checks them, for CheckTimeout at most.
+	Verify       bool
+	CheckTimeout time.Duration
+	// Timeout is the target's own. Loading a key, or reading it back, is tried for twice as long.
+	Timeout time.Duration
+}
+
+// Validate returns an error that names the first flag with a value that cannot be run.
+func (c Config) Validate() error {
+	_, known := c.Workload.reads()
+	switch {
+	case !known:
+		return fmt.Errorf("--workload must be get, put, a, b or c, not %q", c.Workload)
+	case c.Keys < 1 || c.Keys > MaxKeys:
+		return fmt.Errorf("--keys must be from 1 to %d, not %d", MaxKeys, c.Keys)
+	case c.ValueSize < 0 || c.ValueSize > dht.MaxValueSize:
+		return errors.New("--value-size must be from 0 to 16MiB")
+	case c.Callers < 1 || c.Callers > MaxCallers:
+		return fmt.Errorf("--callers must be from 1 to %d, not %d", MaxCallers, c.Callers)
+	case c.Duration <= 0:
+		return fmt.Errorf("--duration must be above zero, not %v", c.Duration)
+	case c.Timeout <= 0:
+		return fmt.Errorf("--timeout must be above zero, not %v", c.Timeout)
+	case !(c.Rate >= 0 && c.Rate <= MaxRate):
+		return fmt.Errorf("--rate must be from 0 to %d calls a second, not %v", MaxRate, c.Rate)
+	case !(c.Zipf >= 0 && c.Zipf <= MaxZipf):
+		return fmt.Errorf("--zipf must be from 0 to %d, such as 0.99, not %v", MaxZipf, c.Zipf)
+	case !c.Verify:
+		return nil
+	case c.CheckTimeout <= 0:
+		return fmt.Errorf("--check-timeout must be above zero, not %v", c.CheckTimeout)
+	case c.ValueSize < stampSize:
+		return fmt.Errorf("--verify needs a --value-size of at least %d, to make each value unique", stampSize)
+	case c.Keys > MaxVerifiedKeys:
+		return fmt.Errorf("--verify takes at most %d keys, not %d", MaxVerifiedKeys, c.Keys)
+	case c.Rate*c.Duration.Seconds() > MaxVerifiedCalls:
+		return fmt.Errorf("--verify records at most %d calls: lower --rate or --duration", MaxVerifiedCalls)
+	}
+	return nil
+}

@@ -1,0 +1,202 @@
+// Package load puts a target under load, times it and checks its answers.
+//
+// The measuring loop is the same for every target. Unless it is paced or verified, it allocates
+// nothing, reads the clock once a call, and writes to shared memory once in many calls.
+package load
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/ringlet-dht/ringlet/cmd/dhtbench/internal/target"
+	"github.com/ringlet-dht/ringlet/dht/history"
+)
+
+// failurePause keeps a caller whose calls fail at once from spinning.
+const failurePause = 10 * time.Millisecond
+
+// A Phase is a part of a run.
+type Phase string
+
+// The phases, in order. Only a verified run has the last two.
+const (
+	Loading     Phase = "loading keys"
+	Measuring   Phase = "measuring"
+	ReadingBack Phase = "reading keys back"
+	Checking    Phase = "checking the history"
+)
+
+// Progress says how far a run is.
+type Progress struct {
+	Phase Phase
+	// Keys is how many have been loaded or read back.
+	Keys int
+	// Elapsed and Recent tell of the measuring. Recent is the last second.
+	Elapsed time.Duration
+	Recent  Interval
+}
+
+type run struct {
+	Config
+	store    target.Store
+	progress func(Progress)
+	data     *dataset
+	chooser  chooser
+	history  *history.Recorder // nil unless verified
+
+	start time.Time
+	end   atomic.Int64 // the time after start at which callers stop
+}
+
+// Run loads the keys and measures the store under a valid cfg. It calls progress as each phase
+// starts and then once a second, never concurrently. If ctx ends during the measuring, the report
+// covers the time until then.
+func Run(ctx context.Context, store target.Store, cfg Config, progress func(Progress)) (*Report, error) {
+	r := &run{Config: cfg, store: store, progress: progress, chooser: newChooser(cfg.Keys, cfg.Zipf)}
+	prefix := "dhtbench"
+	if cfg.Verify {
+		// A history needs keys that nothing has written, not even a late write of an earlier run.
+		prefix, r.history = fmt.Sprintf("v%07x", rand.Uint32()>>4), history.NewRecorder()
+	}
+	r.data = newDataset(prefix, cfg.Keys, int(cfg.ValueSize))
+
+	progress(Progress{Phase: Loading})
+	if err := r.sweep(ctx, Loading, caller.load); err != nil {
+		return nil, err
+	}
+	progress(Progress{Phase: Measuring})
+	report, err := r.measure(ctx)
+	if err == nil && cfg.Verify {
+		r.verify(report)
+	}
+	return report, err
+}
+
+// sweep makes a call on every key, with as many callers as gets it done soon.
+func (r *run) sweep(ctx context.Context, phase Phase, call func(caller, int) error) error {
+	const maxCallers, maxBytesInFlight = 256, 16 << 20
+	ctx, fail := context.WithCancelCause(ctx)
+	defer fail(nil)
+	var next atomic.Int64
+	var callers sync.WaitGroup
+	for number := range min(maxCallers, r.Keys, 1+maxBytesInFlight/int(r.ValueSize+1)) {
+		callers.Go(func() {
+			c := r.newCaller(number % r.Callers)
+			for key := int(next.Add(1) - 1); key < r.Keys && ctx.Err() == nil; key = int(next.Add(1) - 1) {
+				if err := r.insist(ctx, func() error { return call(c, key) }); err != nil {
+					fail(err)
+				}
+			}
+		})
+	}
+	r.await(&callers, func() Progress { return Progress{Phase: phase, Keys: min(int(next.Load()), r.Keys)} })
+	if err := context.Cause(ctx); err != nil {
+		return fmt.Errorf("%s: %w", phase, err)
+	}
+	return nil
+}
+
+// insist repeats a call that got no answer, for twice the target's timeout.
+func (r *run) insist(ctx context.Context, call func() error) error {
+	for start := time.Now(); ; time.Sleep(10 * failurePause) {
+		if err := call(); err == nil || errors.Is(err, ErrWrong) || ctx.Err() != nil || time.Since(start) >= 2*r.Timeout {
+			return err
+		}
+	}
+}
+
+// await waits for the callers, reporting progress meanwhile.
+func (r *run) await(callers *sync.WaitGroup, progress func() Progress) {
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		callers.Wait()
+	}()
+	ticker := time.NewTicker(time.Second)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-done:
+			return
+		case <-ticker.C:
+			r.progress(progress())
+		}
+	}
+}
+
+func (r *run) now() time.Duration { return time.Since(r.start) }
+
+func (r *run) over(now time.Duration) bool { return int64(now) >= r.end.Load() }
+
+func (r *run) measure(ctx context.Context) (*Report, error) {
+	var callers sync.WaitGroup
+	var due chan time.Duration
+	m := newMeter(r.Duration)
+	r.start = time.Now()
+	r.end.Store(int64(r.Duration))
+	defer context.AfterFunc(ctx, func() { r.end.Store(int64(min(r.now(), r.Duration))) })()
+
+	var paceErr error
+	if r.Rate > 0 {
+		due = make(chan time.Duration)
+		callers.Go(func() { paceErr = r.pace(due) })
+	}
+	for number := range r.Callers {
+		callers.Go(func() { r.loop(r.newCaller(number), m.newTally(), due) })
+	}
+	r.await(&callers, func() Progress {
+		now := r.now()
+		return Progress{Phase: Measuring, Elapsed: now, Recent: m.recent(now)}
+	})
+	if paceErr != nil {
+		return nil, fmt.Errorf("pacing the calls: %w", paceErr)
+	}
+	return m.report(r.Config, time.Duration(r.end.Load())), nil
+}
+
+// loop is the measuring loop of one caller. due is nil unless the run is paced.
+func (r *run) loop(c caller, t *tally, due <-chan time.Duration) {
+	defer t.flush()
+	var rng rand.PCG
+	rng.Seed(rand.Uint64(), rand.Uint64())
+	reads, _ := r.Workload.reads()
+	// A verified run spreads the calls that its history has room for over its whole duration.
+	var gap, turn time.Duration
+	if r.Verify && due == nil {
+		gap = r.Duration/time.Duration(MaxVerifiedCalls/r.Callers) + 1
+	}
+	for now := r.now(); !r.over(now); {
+		from := now
+		if due != nil {
+			t.flush()
+			var ok bool
+			if from, ok = <-due; !ok {
+				return
+			}
+			now = r.now()
+		}
+		var err error
+		if key := r.chooser.choose(rng.Uint64()); uint32(rng.Uint64())%100 < reads {
+			err = c.read(key)
+		} else {
+			err = c.write(key)
+		}
+		called := now
+		now = r.now()
+		t.add(from, called, now, err)
+
+		turn += gap
+		if err != nil {
+			turn = max(turn, now+failurePause)
+		}
+		if turn > now {
+			time.Sleep(turn - now)
+			now = r.now()
+		}
+	}
+}

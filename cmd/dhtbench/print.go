@@ -1,0 +1,144 @@
+package main
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"os"
+	"strconv"
+	"strings"
+	"time"
+
+	"golang.org/x/term"
+
+	"github.com/ringlet-dht/ringlet/cmd/dhtbench/internal/load"
+	"github.com/ringlet-dht/ringlet/cmd/dhtbench/internal/target"
+)
+
+type results struct {
+	target.Info
+	*load.Report
+	Picture string `json:"picture,omitempty"`
+}
+
+func (r results) print(w io.Writer, asJSON bool) error {
+	if asJSON {
+		encoder := json.NewEncoder(w)
+		encoder.SetIndent("", "  ")
+		return encoder.Encode(r)
+	}
+	var b strings.Builder
+	row := func(name, format string, args ...any) {
+		fmt.Fprintf(&b, "%-9s %s\n", name, fmt.Sprintf(format, args...))
+	}
+	skew := "uniform"
+	if r.Zipf > 0 {
+		skew = fmt.Sprintf("Zipf %v", r.Zipf)
+	}
+	row("target", "%s", describeTarget(r.Info))
+	row("workload", "%s: %s (%s), values of %s, %s, %v s", r.Workload, count(r.Keys, "key", "keys"), skew,
+		count(int(r.ValueSize), "byte", "bytes"), count(r.Callers, "caller", "callers"), r.Seconds)
+	row("rate", "%s calls/s", grouped(int(r.OpsPerSec+0.5)))
+	if r.Missed*100 > r.Ops {
+		row("", "below --rate %v: %s fell due and were never made", r.Rate, count(r.Missed, "call", "calls"))
+	}
+	row("latency", "p50 %v, p99 %v, p99.9 %v; longest call %v", brief(r.Latency(50)), brief(r.Latency(99)),
+		brief(r.Latency(99.9)), brief(time.Duration(r.LongestStall*float64(time.Millisecond))))
+	row("calls", "%s answered, %s unknown, %s", grouped(r.Ops), grouped(r.Unknown), count(r.Errors, "error", "errors"))
+	if r.Wrong > 0 {
+		row("", "%s of a damaged or missing value", count(r.Wrong, "read", "reads"))
+	}
+	if r.FirstError != "" {
+		row("", "first: %s", r.FirstError)
+	}
+	if r.Verdict != "" {
+		row("history", "%s (%s)", r.Verdict, count(r.Checked, "call", "calls"))
+	}
+	if r.Picture != "" {
+		row("", "key %s is drawn in %s", r.History.Key, r.Picture)
+	}
+	_, err := io.WriteString(w, b.String())
+	return err
+}
+
+func describeTarget(info target.Info) string {
+	place := "in memory"
+	if info.OnDisk {
+		place = "on disk"
+	}
+	text := fmt.Sprintf("%s, %s, %s %s", info.Name, count(info.Nodes, "node", "nodes"), count(info.Copies, "copy", "copies"), place)
+	if info.Confirmed < info.Copies {
+		text += fmt.Sprintf(" (%d before a write counts)", info.Confirmed)
+	}
+	return text
+}
+
+func count(n int, one, many string) string {
+	if n == 1 {
+		return "1 " + one
+	}
+	return grouped(n) + " " + many
+}
+
+func grouped(n int) string {
+	if n < 1000 {
+		return strconv.Itoa(n)
+	}
+	return fmt.Sprintf("%s,%03d", grouped(n/1000), n%1000)
+}
+
+// brief rounds to three digits.
+func brief(d time.Duration) time.Duration {
+	unit := time.Duration(1)
+	for d/unit >= 1000 {
+		unit *= 10
+	}
+	return d.Round(unit)
+}
+
+// progress writes to standard error: on a terminal one line that changes, elsewhere a line each time.
+type progress struct {
+	w        io.Writer
+	flags    *flags
+	terminal bool
+}
+
+func newProgress(w io.Writer, f *flags) *progress {
+	file, ok := w.(*os.File)
+	return &progress{w: w, flags: f, terminal: ok && term.IsTerminal(int(file.Fd()))}
+}
+
+func (p *progress) show(at load.Progress) {
+	line := string(at.Phase)
+	switch {
+	case at.Keys > 0:
+		line += fmt.Sprintf(": %s of %s", grouped(at.Keys), grouped(p.flags.Keys))
+	case at.Elapsed > 0:
+		line += fmt.Sprintf(": %v of %v, %s calls/s, longest %v", at.Elapsed.Round(time.Second), p.flags.Duration,
+			grouped(int(at.Recent.Rate())), brief(at.Recent.Longest))
+		if at.Recent.Failed > 0 {
+			line += fmt.Sprintf(", %s failed", grouped(at.Recent.Failed))
+		}
+	}
+	if !p.terminal {
+		line += "\n"
+	}
+	p.clear()
+	p.write(line)
+}
+
+// say writes a line that stays.
+func (p *progress) say(format string, args ...any) {
+	p.clear()
+	p.write(fmt.Sprintf(format, args...) + "\n")
+}
+
+func (p *progress) clear() {
+	if p.terminal {
+		p.write("\r\x1b[K")
+	}
+}
+
+func (p *progress) write(text string) {
+	_, _ = io.WriteString(p.w, text) // a run is worth finishing even if nobody is watching
+}
