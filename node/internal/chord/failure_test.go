@@ -173,7 +173,11 @@ func TestWithdrawAndReturn(t *testing.T) {
 		}
 		w.settle(nodes[1:], period/10)
 		w.checkLookups(nodes, nodes[1:])
-		nodes[0].Join(nodes[1].Peer)
+		if w.Rand.IntN(2) == 0 {
+			nodes[0].Join(nodes[1].Peer)
+		} else {
+			nodes[0].Found()
+		}
 		w.settle(nodes, period)
 	})
 }

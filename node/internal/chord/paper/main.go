@@ -8,6 +8,7 @@ import (
 	"log"
 	"os"
 	"path/filepath"
+	"runtime/debug"
 	"slices"
 	"strings"
 )
@@ -20,6 +21,7 @@ type experiment struct {
 
 func main() {
 	log.SetFlags(0)
+	debug.SetGCPercent(200) // the large rings are mostly live data, which is slow to scan
 	experiments := []experiment{{"size", size}, {"failures", failures}, {"churn", churn}, {"cost", cost}}
 	seed := flag.Uint64("seed", 1, "the `number` that all chance derives from")
 	dir := flag.String("plots", "docs/img", "the `directory` to write plots to")
