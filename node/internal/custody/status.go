@@ -28,6 +28,12 @@ func (w *Warden) Route(p ring.Point) (route protocol.Route, holder bool) {
 	return route, holder
 }
 
+// Record returns this node's record of p, if it has one, and the epoch that it last installed.
+func (w *Warden) Record(p ring.Point) (protocol.Members, protocol.Epoch) {
+	_, c := w.claims.At(p)
+	return c.record, c.installed
+}
+
 // Status describes each arc of which this node has a copy. Counting the keys is left to the caller.
 func (w *Warden) Status() []protocol.ArcStatus {
 	var arcs []protocol.ArcStatus

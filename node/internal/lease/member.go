@@ -53,6 +53,14 @@ func (k *Keeper) Jury() Jury {
 	return k.jury
 }
 
+// Juries returns the juries on which the lease depends: during a change, the old one too.
+func (k *Keeper) Juries() []Jury {
+	if k.changing() {
+		return []Jury{k.jury, k.old}
+	}
+	return []Jury{k.jury}
+}
+
 // Held reports whether this member holds its lease now, by both clocks: a suspended machine
 // stops the monotonic one.
 func (k *Keeper) Held() bool {

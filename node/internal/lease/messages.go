@@ -161,6 +161,14 @@ func (*verdict) Kind() wire.Kind { return kindVerdict }
 
 func (m *verdict) Code(c *wire.Codec) { m.member.Code(c) }
 
+// Judges returns the member on which a message or disk entry is a verdict, if it is one.
+func Judges(m wire.Message) (protocol.Member, bool) {
+	if v, ok := m.(*verdict); ok {
+		return v.member, true
+	}
+	return protocol.Member{}, false
+}
+
 // ownEntry is this node's incarnation and jury on disk, with the jury that must accept the change.
 type ownEntry struct{ jury, old Jury }
 

@@ -41,6 +41,9 @@ type Write struct {
 	deletes bool
 }
 
+// Entry returns what is written, and whether that is a delete.
+func (m *Write) Entry() (entry store.Entry, deletes bool) { return m.entry, m.deletes }
+
 // Kind implements wire.Message.
 func (*Write) Kind() wire.Kind { return KindWrite }
 

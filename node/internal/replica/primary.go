@@ -134,7 +134,7 @@ func (r *Replica) answerRead(c *call, svc *service, result protocol.Reply) {
 
 // finishRead goes on with a call that was waiting for a write to end.
 func (r *Replica) finishRead(c *call) {
-	if _, slot := r.services.At(c.point); *slot != nil && (*slot).serving && (*slot).ballot == c.ballot && r.custody.LeaseHeld() {
+	if svc := r.serving(c.point); svc != nil && svc.ballot == c.ballot && r.custody.LeaseHeld() {
 		r.answer(c.caller, c.point, c.request.Searching, c.result)
 		return
 	}
@@ -145,10 +145,9 @@ func (r *Replica) finishRead(c *call) {
 // answer replies as the primary of p, with its route if the caller was searching.
 func (r *Replica) answer(caller protocol.Caller, p ring.Point, searching bool, result protocol.Reply) {
 	r.reply = result
-	if searching {
-		if arc, slot := r.services.At(p); *slot != nil && (*slot).serving {
-			r.reply.Route = &protocol.Route{Arc: arc, Holders: (*slot).holders}
-		}
+	if searching && r.Serving(p) {
+		arc, svc := r.services.At(p)
+		r.reply.Route = &protocol.Route{Arc: arc, Holders: (*svc).holders}
 	}
 	caller.Reply(&r.reply)
 	r.reply = protocol.Reply{}

@@ -71,6 +71,17 @@ func (r *Replica) Mark() uint64 { return r.mark }
 // RaiseMark makes later versions exceed mark.
 func (r *Replica) RaiseMark(mark uint64) { r.mark = max(r.mark, mark) }
 
+// Serving reports whether requests for p are answered here, given a lease.
+func (r *Replica) Serving(p ring.Point) bool { return r.serving(p) != nil }
+
+// serving returns the service of p if it is not held, or nil.
+func (r *Replica) serving(p ring.Point) *service {
+	if _, svc := r.services.At(p); *svc != nil && (*svc).serving {
+		return *svc
+	}
+	return nil
+}
+
 // Hold makes requests for arc wait here. Writes in flight go on.
 func (r *Replica) Hold(arc ring.Arc) { r.services.Set(arc, &service{}) }
 

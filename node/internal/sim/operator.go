@@ -1,0 +1,71 @@
+package sim
+
+import (
+	"slices"
+	"time"
+
+	"github.com/ringlet-dht/ringlet/dht/protocol"
+	"github.com/ringlet-dht/ringlet/transport/wire"
+)
+
+func statuses(machines []*machine) []protocol.Status {
+	all := make([]protocol.Status, len(machines))
+	for i, m := range machines {
+		all[i] = m.core.Status()
+	}
+	return all
+}
+
+// settle waits up to limit for the ring to settle, and otherwise says why it has not.
+func (w *world) settle(limit time.Duration) (unsettled error) {
+	for end := w.now + limit; w.fault == nil; {
+		w.runFor(period / 4)
+		if unsettled = protocol.Settled(statuses(w.running())); unsettled == nil || w.now >= end {
+			break
+		}
+	}
+	return unsettled
+}
+
+// beyondRepair reports whether the machines that were lost for good excuse a ring that does not
+// settle: every copy of some arc is gone, a node that recover needs is gone, or a jury is.
+func (w *world) beyondRepair() bool {
+	gone := func(p wire.Peer) bool { return w.byID[p.ID].gone }
+	for _, m := range w.machines {
+		juries := m.lastJuries
+		if m.core != nil {
+			juries = m.core.Juries()
+		}
+		for _, jury := range juries {
+			left := len(slices.DeleteFunc(slices.Clone(jury.Jurors), gone))
+			if w.checker.live(jury.Member) && left <= len(jury.Jurors)/2 {
+				return true
+			}
+		}
+	}
+	stranded, _ := protocol.FindStranded(statuses(w.running()))
+	return slices.ContainsFunc(stranded, func(s protocol.Stranded) bool {
+		return s.Copy == "" || s.Copy == protocol.Stale && len(s.Missing) > 0
+	})
+}
+
+// recover does what `dhtnode recover --yes` does, for an operator who can reach these machines.
+func (w *world) recover(machines []*machine) {
+	w.say("an operator recovers through %v", machines)
+	stranded, era := protocol.FindStranded(statuses(machines))
+	for _, m := range machines {
+		restart := &protocol.Restart{AboveEra: era}
+		for _, arc := range stranded {
+			if arc.On.ID == m.peer.ID {
+				restart.Arcs = append(restart.Arcs, arc.Arc)
+			}
+		}
+		if len(restart.Arcs) > 0 || !m.core.LeaseHeld() {
+			m.do(m.boot, func() { m.core.Restart(restart, protocol.Caller{Via: nobody{}}) })
+		}
+	}
+}
+
+type nobody struct{}
+
+func (nobody) Reply(uint64, wire.Body) {}
