@@ -59,8 +59,14 @@ func Settled(statuses []Status) error {
 		for _, p := range placement.Wanted(arc.To, statuses[0].Replicas) {
 			wanted = append(wanted, nodes[wire.NodeID(p.Node)].Member)
 		}
-		served := func(a ArcStatus) bool { return a.Role == Primary && a.Arc == arc && a.Members.Same(wanted) }
-		if !slices.ContainsFunc(nodes[wire.NodeID(owner.Node)].Arcs, served) {
+		var points uint64 // modulo the size of the ring; an arc of several eras is served in parts
+		parts := 0
+		for _, a := range nodes[wire.NodeID(owner.Node)].Arcs {
+			if a.Role == Primary && arc.Covers(a.Arc) && a.Members.Same(wanted) {
+				points, parts = points+a.Span()+1, parts+1
+			}
+		}
+		if parts == 0 || points != arc.Span()+1 {
 			return fmt.Errorf("arc %s is not yet on its wanted holders", arc)
 		}
 	}

@@ -26,6 +26,7 @@ type Status struct {
 	Fingers   []Position  `json:"fingers"`
 	Standing  Standing    `json:"lease"`
 	Arcs      []ArcStatus `json:"arcs"`
+	Era       uint64      `json:"era"`          // the highest number of any that it has met
 	Keys      uint64      `json:"keys"`         // copies held
 	Memory    int64       `json:"memory_bytes"` // of the table
 }
@@ -42,6 +43,7 @@ func (s *Status) Code(c *wire.Codec) {
 	wire.List(c, &s.Fingers, MaxArcs, (*Position).Code)
 	s.Standing.Code(c)
 	wire.List(c, &s.Arcs, MaxArcs, (*ArcStatus).Code)
+	wire.Uint(c, &s.Era)
 	wire.Uint(c, &s.Keys)
 	wire.Int(c, &s.Memory)
 }

@@ -35,9 +35,9 @@ func FindStranded(statuses []Status) (stranded []Stranded, era uint64) {
 	}
 	for i := range statuses {
 		node := &statuses[i]
+		era = max(era, node.Era)
 		for j := range node.Arcs {
 			held := &node.Arcs[j]
-			era = max(era, held.Epoch.Ballot.Era.Number)
 			for _, b := range arcs.Edit(held.Arc) {
 				b.served = b.served || held.Role == Primary && node.Standing.Held && !missesHolder(held, statuses)
 				if held.Role != Newcomer && (b.copy == nil || held.betterThan(b.copy)) {

@@ -24,7 +24,7 @@ func (c *Core) Status() protocol.Status {
 	s := protocol.Status{
 		Member: c.lease.Self(), Settings: c.cfg.Settings, Weight: c.cfg.Weight, Zone: c.cfg.Zone,
 		Joined: c.router.Joined(), Leaving: c.departure != nil,
-		Standing: c.lease.Standing(), Arcs: c.custody.Status(), Memory: c.Table().Bytes(),
+		Standing: c.lease.Standing(), Arcs: c.custody.Status(), Era: c.custody.HighestEra(), Memory: c.Table().Bytes(),
 	}
 	table := c.router.Table()
 	for _, p := range table.Positions {

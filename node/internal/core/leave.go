@@ -44,7 +44,7 @@ func (c *Core) Leave(done func(error)) {
 
 // Stay calls off any leave, and reports false if that is too late.
 func (c *Core) Stay() bool {
-	if d := c.departure; d != nil && !d.retiring {
+	if d := c.departure; d != nil && !d.retired {
 		c.departure = nil
 		c.lease.SetLeaving(false)
 		c.router.Found()
@@ -70,7 +70,7 @@ func (c *Core) accompanied() bool {
 
 func (c *Core) tickDeparture(now time.Duration) {
 	d := c.departure
-	if d == nil || d.retiring {
+	if d == nil || d.retired {
 		return
 	}
 	if c.accompanied() {
@@ -80,13 +80,13 @@ func (c *Core) tickDeparture(now time.Duration) {
 		d.leased = now
 	}
 	switch {
-	case !c.custody.Holding() && c.lease.Released():
+	case d.retiring && c.lease.Retired():
+		d.retired = true
+		c.env.Log.Info().Msg("left the ring")
+		d.end(nil)
+	case !d.retiring && !c.custody.Holding() && c.lease.Released():
 		d.retiring = true
-		c.lease.Reincarnate(func() {
-			d.retired = true
-			c.env.Log.Info().Msg("left the ring")
-			d.end(nil)
-		})
+		c.lease.Retire()
 	case now-d.accompanied > 3*c.env.Period:
 		d.end(ErrLastNode)
 	case now-d.leased > 3*c.env.Period:

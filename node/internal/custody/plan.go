@@ -92,18 +92,17 @@ func (w *Warden) move(t *term, now time.Duration, mayAdd bool) {
 			w.add(t, missing[0])
 		}
 	case owner.ID != w.env.Self.ID || hasSpare:
-	case t.arc == wish.Arc || t.arc.Whole() && wish.Arc.Whole():
+	case t.arc.From == wish.Arc.From:
 		t.content = true
 	default:
-		before := w.termAt(t.arc.From)
-		if t.arc.From != wish.Arc.From && before != nil && before != t && w.mergeable(before, t) && wish.Arc.Covers(before.arc) {
+		switch before := w.termAt(t.arc.From); {
+		case before == nil || before.state != served || !wish.Arc.Covers(before.arc):
+		case before.epoch.Ballot.Era != t.epoch.Ballot.Era:
+			t.content = true // no one ballot can cover both
+		case before.op == nil && before.record.Same(t.record):
 			w.merge(before, t)
 		}
 	}
-}
-
-func (w *Warden) mergeable(a, b *term) bool {
-	return a.state == served && a.op == nil && a.record.Same(b.record) && a.epoch.Ballot.Era == b.epoch.Ballot.Era
 }
 
 // spareMember returns a backup that routing does not want, a leaving one first.

@@ -36,10 +36,7 @@ func (w *Warden) serveAlone(t *term) {
 // else empty, and asks nobody. It is how a ring is founded, and how an operator restarts arcs
 // that cannot come back by themselves.
 func (w *Warden) StartEra(arcs []ring.Arc, above uint64, why string) {
-	for _, c := range w.claims.All() {
-		above = max(above, c.promised.Era.Number)
-	}
-	era := protocol.Era{Number: max(above+1, uint64(w.env.Clock.Now().Wall/time.Microsecond)), Node: w.env.Self.ID}
+	era := protocol.Era{Number: max(above+1, w.HighestEra()+1, uint64(w.env.Clock.Now().Wall/time.Microsecond)), Node: w.env.Self.ID}
 	w.Replica.RaiseMark(era.Number) // versions that were lost with the old era stay in the past
 	for _, arc := range arcs {
 		w.endTerms(arc)
@@ -54,4 +51,12 @@ func (w *Warden) StartEra(arcs []ring.Arc, above uint64, why string) {
 		t.epoch.Ballot = protocol.Ballot{Era: era, Number: w.highest, Node: w.env.Self.ID}
 		w.serveAlone(t)
 	}
+}
+
+// HighestEra returns the number of the newest era that this node has met.
+func (w *Warden) HighestEra() (number uint64) {
+	for _, c := range w.claims.All() {
+		number = max(number, c.promised.Era.Number)
+	}
+	return number
 }

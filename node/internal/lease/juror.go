@@ -12,7 +12,7 @@ type file struct {
 	fileEntry
 	grantedUntil time.Duration
 	neededUntil  time.Duration // the member may still be counting on an answer of ours
-	leaving      bool
+	leavingUntil time.Duration // it has to keep saying so, since it may stay or restart
 	polled       time.Duration
 	trial        *trial
 }
@@ -67,13 +67,25 @@ func (k *Keeper) Leaving(id wire.NodeID) bool {
 		return k.leaving
 	}
 	f := k.files.Get(id)
-	return f != nil && f.leaving
+	return f != nil && k.env.Now() < f.leavingUntil
 }
 
-// Released reports whether every other member's jury has let this node go.
+func (k *Keeper) noteLeaving(f *file, leaving bool) {
+	if f != nil && leaving {
+		f.leavingUntil = k.env.Now() + k.env.Period
+	}
+}
+
+// Released reports whether every other member's jury has let this node go. A silent member
+// keeps it until there is a verdict, or it is plain that none can be had.
 func (k *Keeper) Released() bool {
+	const hopeless = 10 // lease periods
 	for f := range k.files.All() {
-		if f.jury.Member.ID != k.env.Self.ID && (f.jury.has(k.env.Self.ID) || k.env.Now() < f.neededUntil) {
+		id := f.jury.Member.ID
+		if id == k.env.Self.ID || k.peers.SilentFor(id) > hopeless*k.env.Period {
+			continue
+		}
+		if f.jury.has(k.env.Self.ID) || k.env.Now() < f.neededUntil {
 			return false
 		}
 	}
@@ -103,10 +115,8 @@ func (k *Keeper) onAnnounce(from wire.Peer, m *announce) {
 		k.send(from, &verdict{m.jury.Member})
 		return
 	}
-	if m.jury.Version == f.jury.Version {
-		f.leaving = m.leaving
-	}
-	answer := &noted{m.jury.Member.Incarnation, m.jury.Version, m.leaving, f.voted}
+	k.noteLeaving(f, m.leaving)
+	answer := &noted{m.jury.Member.Incarnation, m.jury.Version, f.voted}
 	k.env.Disk.Sync(func() { k.send(from, answer) })
 }
 

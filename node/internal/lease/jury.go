@@ -66,12 +66,11 @@ func (k *Keeper) unfit(p wire.Peer) bool {
 	if p.ID == k.env.Self.ID {
 		return false
 	}
-	f := k.files.Get(p.ID)
-	if f == nil && k.judged[p.ID] != 0 {
+	if k.files.Get(p.ID) == nil && k.judged[p.ID] != 0 {
 		// It may be back under an incarnation that we have not met, and then routing knows it.
 		return protocol.IndexPeer(k.peers.Candidates(), p.ID) < 0 || k.peers.SilentFor(p.ID) > 0
 	}
-	return f != nil && f.leaving || k.peers.SilentFor(p.ID) > jurorPatience*k.env.Period
+	return k.Leaving(p.ID) || k.peers.SilentFor(p.ID) > jurorPatience*k.env.Period
 }
 
 // Share says which other members are in this member's records, and whether it has any records.
@@ -86,13 +85,6 @@ func (k *Keeper) Share(sharers protocol.Members, holding bool) {
 	}
 }
 
-// SetLeaving says whether this node is on its way out, so that juries and records let it go.
-func (k *Keeper) SetLeaving(leaving bool) {
-	k.leaving = leaving
-	clear(k.told)
-	k.tell()
-}
-
 // audience returns who must know this member's jury, this node included.
 func (k *Keeper) audience() []wire.Peer {
 	audience := protocol.AddPeers(slices.Clone(k.jury.Jurors), k.old.Jurors...)
@@ -105,7 +97,7 @@ func (k *Keeper) audience() []wire.Peer {
 	return audience
 }
 
-// tell announces the jury to those who have not noted it yet.
+// tell announces the jury to those who have not noted it yet, or to all while leaving.
 func (k *Keeper) tell() {
 	for _, p := range k.audience() {
 		k.inform(p)
@@ -113,7 +105,7 @@ func (k *Keeper) tell() {
 }
 
 func (k *Keeper) inform(p wire.Peer) {
-	if !k.told[p.ID] && !k.saving && !k.retiring {
+	if (!k.told[p.ID] || k.leaving) && !k.saving && !k.retiring {
 		k.send(p, &announce{k.jury, k.leaving})
 	}
 }
@@ -141,7 +133,7 @@ func (k *Keeper) onNoted(from wire.Peer, m *noted) {
 	if m.version != k.jury.Version {
 		return
 	}
-	k.told[from.ID] = m.leaving == k.leaving
+	k.told[from.ID] = true
 	if !k.old.has(from.ID) || m.voted >= k.old.Version {
 		return
 	}

@@ -4,7 +4,7 @@
 // votes against a member only after its last grant has run out, and never grants under that jury
 // again. So a majority of votes, a verdict, means that the member's lease is over for good.
 //
-// Every node plays three parts, each with a file here: member (member.go, jury.go), juror
+// Every node plays three parts, each with a file here: member (member.go, jury.go, farewell.go), juror
 // (juror.go) and accuser (trial.go).
 package lease
 
@@ -43,8 +43,9 @@ type Keeper struct {
 	events Events
 
 	member
-	files  host.Roster[file]
-	judged map[wire.NodeID]uint64 // the last incarnation with a verdict
+	farewell *farewell
+	files    host.Roster[file]
+	judged   map[wire.NodeID]uint64 // the last incarnation with a verdict
 
 	lastTick     time.Duration
 	noVoteBefore time.Duration
@@ -91,6 +92,7 @@ func (k *Keeper) Tick(stalled bool) {
 	}
 	k.tickMember(now)
 	k.tickTrials(now)
+	k.tickFarewell(now)
 }
 
 // Busy reports whether the core needs frequent ticks.
@@ -113,6 +115,7 @@ func (k *Keeper) Handle(from wire.Peer, m wire.Message) {
 		k.onVote(from, m)
 	case *verdict:
 		k.onVerdict(m.member, false)
+		k.onFarewell(from, m)
 	}
 }
 

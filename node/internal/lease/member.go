@@ -128,9 +128,7 @@ func (k *Keeper) askJurors() {
 }
 
 func (k *Keeper) onGrant(from wire.Peer, m *grant) {
-	if f := k.file(protocol.Member{Peer: from, Incarnation: m.jurorIncarnation}); f != nil && m.jurorLeaving {
-		f.leaving = true
-	}
+	k.noteLeaving(k.file(protocol.Member{Peer: from, Incarnation: m.jurorIncarnation}), m.jurorLeaving)
 	if m.incarnation != k.Self().Incarnation || k.saving || k.retiring {
 		return
 	}

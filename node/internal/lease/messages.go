@@ -104,18 +104,13 @@ func (m *announce) Code(c *wire.Codec) {
 
 // noted says that an announcement is on disk. From an old juror that never voted on the old
 // version, it accepts the change.
-type noted struct {
-	incarnation, version uint64
-	leaving              bool
-	voted                uint64
-}
+type noted struct{ incarnation, version, voted uint64 }
 
 func (*noted) Kind() wire.Kind { return kindNoted }
 
 func (m *noted) Code(c *wire.Codec) {
 	wire.Uint(c, &m.incarnation)
 	wire.Uint(c, &m.version)
-	c.Bool(&m.leaving)
 	wire.Uint(c, &m.voted)
 }
 

@@ -112,8 +112,7 @@ func (k *Keeper) onVerdict(m protocol.Member, succeeded bool) {
 		}
 		return
 	}
-	f := k.files.Get(m.ID)
-	if f != nil && !f.leaving {
+	if k.files.Get(m.ID) != nil && !k.Leaving(m.ID) {
 		k.env.Log.Warn().Stringer("peer", m.Peer).Uint64("incarnation", m.Incarnation).Msg("verdict: the node has lost its lease for good")
 	}
 	k.judged[m.ID] = m.Incarnation

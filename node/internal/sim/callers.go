@@ -64,7 +64,7 @@ func (c *callers) run(caller int, pace time.Duration) {
 	}
 	var ttl time.Duration
 	op := c.history.Pick(w.rand, caller, string(key.key))
-	if op.Kind == history.Put && w.chance(0.15) {
+	if op.Kind == history.Put && key == c.keys[0] && w.chance(0.3) {
 		ttl = w.between(time.Millisecond, 2*period)
 	}
 	c.begin(op, key, ttl, c.firstNode(key), moveOn)
@@ -169,12 +169,9 @@ func (c *call) end(outcome history.Outcome) {
 	}
 	c.history.Record(c.op)
 	if c.request.TTL > 0 && (outcome == history.OK || outcome == history.Unknown) {
-		// To the history, expiry is a delete of that value that may come at any time.
-		expiry := history.Op{Key: c.op.Key, Caller: c.op.Caller, Kind: history.Delete, Outcome: history.Unknown, Call: c.op.Call, Return: c.op.Return}
-		if outcome == history.OK {
-			expiry.Condition, expiry.Expect = history.IfVersion, c.op.Version
-		}
-		c.history.Record(expiry)
+		// To the history, expiry is a delete that may come at any time. That excuses a lot, so only
+		// one key has lifetimes.
+		c.history.Record(history.Op{Key: c.op.Key, Caller: c.op.Caller, Kind: history.Delete, Outcome: history.Unknown, Call: c.op.Call, Return: c.op.Return})
 	}
 	c.then()
 }

@@ -69,3 +69,14 @@ func (w *world) recover(machines []*machine) {
 type nobody struct{}
 
 func (nobody) Reply(uint64, wire.Body) {}
+
+// describe narrates a node's status.
+func (w *world) describe(s protocol.Status) {
+	w.say("%s: incarnation %d, joined %v, leaving %v, lease %+v", s.Addr, s.Incarnation, s.Joined, s.Leaving, s.Standing)
+	for _, p := range s.Positions {
+		w.say("  position %v after %v of %s", p.Point, p.Predecessor.Point, p.Predecessor.Addr)
+	}
+	for _, a := range s.Arcs {
+		w.say("  %s of %v in era %d at %d.%d: %v %s", a.Role, a.Arc, a.Epoch.Ballot.Era.Number, a.Epoch.Ballot.Number, a.Epoch.Counter, a.Members, a.Move)
+	}
+}

@@ -134,7 +134,7 @@ func (s *storm) converge(recovered bool) bool {
 	}
 	if unsettled != nil {
 		for _, status := range statuses(s.running()) {
-			s.say("%v %+v", status.Member, status)
+			s.describe(status)
 		}
 		s.violate("stuck: %v", unsettled)
 	}

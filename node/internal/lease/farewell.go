@@ -1,0 +1,69 @@
+package lease
+
+import (
+	"slices"
+	"time"
+
+	"github.com/ringlet-dht/ringlet/dht/protocol"
+	"github.com/ringlet-dht/ringlet/transport/wire"
+)
+
+// A farewell is a leaving member's verdict on itself, repeated until it is echoed. A record may
+// still list the member, and once it has gone there may be no jury left to ask.
+type farewell struct {
+	member  protocol.Member
+	unaware []wire.Peer
+	echoed  bool
+	sentAt  time.Duration
+}
+
+// SetLeaving says whether this node is on its way out, so that juries and records let it go.
+func (k *Keeper) SetLeaving(leaving bool) {
+	k.leaving, k.farewell = leaving, nil
+	k.tell()
+}
+
+// Retire passes a verdict on this leaving member, and tells every member that it knows.
+func (k *Keeper) Retire() {
+	f := &farewell{member: k.Self()}
+	for file := range k.files.All() {
+		if peer := file.jury.Member.Peer; peer.ID != k.env.Self.ID {
+			f.unaware = append(f.unaware, peer)
+		}
+	}
+	k.Reincarnate(func() {
+		if k.leaving {
+			k.farewell = f
+			k.tickFarewell(k.env.Now())
+		}
+	})
+}
+
+// Retired reports whether the verdict of Retire has reached everyone who can be reached, and at
+// least one node if any is staying.
+func (k *Keeper) Retired() bool {
+	f := k.farewell
+	return f != nil && !slices.ContainsFunc(f.unaware, func(p wire.Peer) bool {
+		gone := k.files.Get(p.ID) == nil
+		return !gone && (k.peers.SilentFor(p.ID) == 0 || !f.echoed && !k.Leaving(p.ID))
+	})
+}
+
+func (k *Keeper) tickFarewell(now time.Duration) {
+	if f := k.farewell; f != nil && (f.sentAt == 0 || now-f.sentAt >= k.env.Period/10) {
+		f.sentAt = now
+		for _, p := range f.unaware {
+			k.send(p, &verdict{f.member})
+		}
+	}
+}
+
+// onFarewell echoes a member's verdict on itself, or takes the echo of our own.
+func (k *Keeper) onFarewell(from wire.Peer, m *verdict) {
+	if f := k.farewell; f != nil && m.member.Is(f.member) {
+		f.unaware = slices.DeleteFunc(f.unaware, func(p wire.Peer) bool { return p.ID == from.ID })
+		f.echoed = f.echoed || !k.Leaving(from.ID)
+	} else if from.ID == m.member.ID && from.ID != k.env.Self.ID {
+		k.env.Disk.Sync(func() { k.send(from, m) })
+	}
+}
