@@ -43,7 +43,7 @@ type meter struct {
 }
 
 func newMeter(duration time.Duration) *meter {
-	const shortestStep, maxSteps = 100 * time.Millisecond, 600
+	const shortestStep, maxSteps = 100 * time.Millisecond, 100_000
 	steps := min(max(duration/shortestStep, 1), maxSteps)
 	m := &meter{
 		step:      (duration + steps - 1) / steps,

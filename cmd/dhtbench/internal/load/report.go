@@ -51,7 +51,7 @@ type Report struct {
 	Checked int            `json:"checked,omitempty"`
 	History history.Result `json:"-"`
 
-	// Timeline is the run in intervals of about equal length.
+	// Timeline is the run in at most 600 intervals, of equal length but for the last.
 	Timeline []Interval `json:"-"`
 
 	latencies          *hdrhistogram.Histogram
@@ -65,12 +65,17 @@ func (m *meter) report(cfg Config, elapsed time.Duration) *Report {
 		Rate: cfg.Rate, Zipf: cfg.Zipf, Seconds: round(elapsed.Seconds(), 3),
 		Unknown: m.unknown, Wrong: m.wrong, latencies: m.latencies, firstWrong: m.firstWrong,
 	}
+	const maxIntervals = 600
+	together := int(elapsed/m.step)/maxIntervals + 1
 	var all, inTime Interval
 	for i, interval := range m.timeline {
 		all.add(interval)
 		if interval.Length = min(interval.Length, elapsed-time.Duration(i)*m.step); interval.Length > 0 {
 			inTime.add(interval)
-			r.Timeline = append(r.Timeline, interval)
+			if i%together == 0 {
+				r.Timeline = append(r.Timeline, Interval{})
+			}
+			r.Timeline[i/together].add(interval)
 		}
 	}
 	r.Ops, r.OpsPerSec, r.Errors = all.Answered, round(inTime.Rate(), 1), all.Failed-m.unknown

@@ -175,7 +175,10 @@ func TestVerifiedCallsAreSpreadOverTheRun(t *testing.T) {
 		defer cancel()
 		r, err := Run(ctx, new(fake), cfg, func(Progress) {})
 		if err != nil || r.Err() != nil || !near(float64(r.Ops), MaxVerifiedCalls/100, 0.01) || !near(r.Seconds, 36, 0.01) {
-			t.Errorf("a hundredth of the run: %+v (%v)", r, err)
+			t.Fatalf("a hundredth of the run: %+v (%v)", r, err)
+		}
+		if len(r.Timeline) < 360 {
+			t.Errorf("its timeline has only %d intervals", len(r.Timeline))
 		}
 	})
 }
