@@ -1,0 +1,162 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/ringlet-dht/ringlet/dht"
+	"github.com/ringlet-dht/ringlet/dht/protocol"
+)
+
+type lookupCmd struct {
+	Key string `arg:"" help:"Put -- before a key that starts with a dash."`
+	callFlags
+	reportFlags
+}
+
+func (c *lookupCmd) Run(ctx context.Context, via *access) error {
+	return via.use(ctx, c.Timeout, func(client *dht.Client) error {
+		location, err := client.Lookup(ctx, c.Key)
+		if err != nil {
+			return err
+		}
+		return c.report(location, func(p *page) { describeLocation(p, location) })
+	})
+}
+
+func describeLocation(p *page, l dht.Location) {
+	p.row("point", l.Point)
+	p.row("primary", cmp.Or(l.Primary, "none: the key is unavailable"))
+	p.row("holders", list(l.Holders))
+	p.row("hops", l.Hops)
+	if len(l.Path) > 0 {
+		p.table("HOP", "NODE", "VIA")
+	}
+	for i, hop := range l.Path {
+		p.row(i+1, hop.Addr, hop.Via)
+	}
+}
+
+type ringCmd struct {
+	callFlags
+	reportFlags
+}
+
+func (c *ringCmd) Run(ctx context.Context, via *access) error {
+	return via.use(ctx, c.Timeout, func(client *dht.Client) error {
+		ring, err := client.Ring(ctx)
+		if err != nil {
+			return err
+		}
+		return c.report(ring, func(p *page) { describeRing(p, ring) })
+	})
+}
+
+func describeRing(p *page, r dht.Ring) {
+	state := "settled"
+	if !r.Settled {
+		state = "not settled: " + r.Unsettled
+	}
+	p.line("ring %s: %s, %s", r.ID, plural(len(r.Nodes), "node"), state)
+	p.table("NODE", "ID", "WEIGHT", "POSITIONS", "KEYS", "PRIMARY", "COPIES")
+	for _, n := range r.Nodes {
+		p.row(n.Addr, n.ID, n.Weight, len(n.Positions), n.Keys, percent(n.PrimaryShare), percent(n.CopyShare))
+	}
+}
+
+type statusCmd struct {
+	callFlags
+	reportFlags
+}
+
+func (c *statusCmd) Run(ctx context.Context, via *access) error {
+	return via.use(ctx, c.Timeout, func(client *dht.Client) error {
+		status, err := client.Status(ctx)
+		if err != nil {
+			return err
+		}
+		return c.report(status, func(p *page) {
+			describeNode(p, &status)
+			describeArcs(p, status.Arcs)
+			describePointers(p, &status)
+		})
+	})
+}
+
+func describeNode(p *page, s *dht.Status) {
+	state, lease := "joined", "held"
+	if s.Leaving {
+		state = "leaving"
+	} else if !s.Joined {
+		state = "joining"
+	}
+	if !s.Standing.Held {
+		lease = "not held"
+	}
+	jury := addressList(s.Standing.Jury)
+	if s.Standing.Changing {
+		jury += " (changing)"
+	}
+	p.row("node", fmt.Sprintf("%s, id %s, incarnation %d, weight %v, %s", s.Addr, s.ID, s.Incarnation, s.Weight, state))
+	p.row("ring", fmt.Sprintf("%s, %s", s.RingID, plural(s.Replicas, "replica")))
+	p.row("lease", fmt.Sprintf("%s, period %v", lease, s.Lease))
+	p.row("jury", jury)
+	p.row("keys", fmt.Sprintf("%d, in %s of memory", s.Keys, size(s.Memory)))
+}
+
+// describeArcs sums the arcs up by role, and lists those that are moving.
+func describeArcs(p *page, arcs []protocol.ArcStatus) {
+	p.table("ROLE", "ARCS", "SHARE", "KEYS")
+	for _, role := range []protocol.Role{protocol.Primary, protocol.Backup, protocol.Newcomer, protocol.Stale} {
+		n, share, keys := 0, 0.0, uint64(0)
+		for _, arc := range arcs {
+			if arc.Role == role {
+				n, share, keys = n+1, share+arc.Share(), keys+arc.Keys
+			}
+		}
+		if n > 0 || role == protocol.Primary {
+			p.row(role, n, percent(share), keys)
+		}
+	}
+	moving := slices.DeleteFunc(slices.Clone(arcs), func(a protocol.ArcStatus) bool { return a.Move == "" })
+	if len(moving) > 0 {
+		p.table("ARC", "KEYS", "MOVE")
+	}
+	for _, arc := range moving {
+		p.row(arc.Arc, arc.Keys, arc.Move)
+	}
+}
+
+// describePointers counts, for each node, the pointers that lead to its positions.
+func describePointers(p *page, s *dht.Status) {
+	type tally struct{ predecessor, successor, listed, fingers int }
+	tallies := map[string]*tally{}
+	of := func(position protocol.Position) *tally {
+		addr := cmp.Or(position.Addr, "unknown")
+		tallies[addr] = cmp.Or(tallies[addr], &tally{})
+		return tallies[addr]
+	}
+	for _, own := range s.Positions {
+		of(own.Predecessor).predecessor++
+		for i, successor := range own.Successors {
+			if i == 0 {
+				of(successor).successor++
+			} else {
+				of(successor).listed++
+			}
+		}
+	}
+	for _, finger := range s.Fingers {
+		of(finger).fingers++
+	}
+	p.row()
+	p.line("Pointers from its %s:", plural(len(s.Positions), "position"))
+	p.row("TO NODE", "PREDECESSOR", "SUCCESSOR", "LATER SUCCESSOR", "FINGER")
+	for _, addr := range slices.Sorted(maps.Keys(tallies)) {
+		t := tallies[addr]
+		p.row(addr, t.predecessor, t.successor, t.listed, t.fingers)
+	}
+}

@@ -1,0 +1,44 @@
+package main
+
+import (
+	"fmt"
+	"runtime"
+	"runtime/debug"
+
+	"github.com/ringlet-dht/ringlet/dht"
+	"github.com/ringlet-dht/ringlet/transport/wire"
+)
+
+type secretCmd struct{}
+
+func (*secretCmd) Run() error {
+	_, err := fmt.Printf("%s\n", dht.NewSecret())
+	return err
+}
+
+type versionCmd struct{ reportFlags }
+
+type build struct {
+	Version  string `json:"version"`
+	Commit   string `json:"commit"`
+	Protocol int    `json:"protocol"`
+	Go       string `json:"go"`
+}
+
+func (c *versionCmd) Run() error {
+	b := build{Version: "unknown", Commit: "unknown", Protocol: wire.Version, Go: runtime.Version()}
+	if info, ok := debug.ReadBuildInfo(); ok {
+		b.Version = info.Main.Version
+		for _, setting := range info.Settings {
+			if setting.Key == "vcs.revision" {
+				b.Commit = setting.Value
+			}
+		}
+	}
+	return c.report(b, func(p *page) {
+		p.row("version", b.Version)
+		p.row("commit", b.Commit)
+		p.row("protocol", b.Protocol)
+		p.row("go", b.Go)
+	})
+}
