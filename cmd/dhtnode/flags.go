@@ -13,8 +13,11 @@ import (
 	"github.com/alecthomas/kong"
 
 	"github.com/ringlet-dht/ringlet/dht"
+	"github.com/ringlet-dht/ringlet/dht/ring"
 	"github.com/ringlet-dht/ringlet/node"
 )
+
+var errEmpty = errors.New("must not be empty")
 
 // access is how both nodes and commands get to a ring.
 type access struct {
@@ -93,23 +96,43 @@ func verbatimStrings() kong.Option {
 			return err
 		}
 		if token.String() == "" && ctx.Value.Flag != nil {
-			return errors.New("must not be empty")
+			return errEmpty
 		}
 		target.SetString(token.String())
 		return nil
 	}))
 }
 
-// addresses gathers a flag that is repeated or comma-separated.
-type addresses []string
+// Addresses and points gather a flag that is repeated or comma-separated.
+type (
+	addresses []string
+	points    []ring.Point
+)
 
 func (a *addresses) UnmarshalText(text []byte) error {
-	list := strings.FieldsFunc(string(text), func(r rune) bool { return strings.ContainsRune(", \t\r\n", r) })
-	if len(list) == 0 {
-		return errors.New("must not be empty")
+	items, err := splitList(text)
+	*a = append(*a, items...)
+	return err
+}
+
+func (p *points) UnmarshalText(text []byte) error {
+	items, err := splitList(text)
+	for _, item := range items {
+		var point ring.Point
+		if err := point.UnmarshalText([]byte(item)); err != nil {
+			return err
+		}
+		*p = append(*p, point)
 	}
-	*a = append(*a, list...)
-	return nil
+	return err
+}
+
+func splitList(text []byte) ([]string, error) {
+	items := strings.Fields(strings.ReplaceAll(string(text), ",", " "))
+	if len(items) == 0 {
+		return nil, errEmpty
+	}
+	return items, nil
 }
 
 // A duration, count or weight is above zero if it was given. The libraries take zero to mean

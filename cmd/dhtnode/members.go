@@ -34,7 +34,7 @@ func (c *leaveCmd) Run(ctx context.Context, via *access) error {
 	}
 	ctx, cancel := context.WithTimeout(ctx, time.Duration(c.Timeout))
 	defer cancel()
-	// Only the handover may take long: a node that is not there is reported as soon as ever.
+	// Only the handover may take long: a node that is not there is reported in the usual time.
 	return via.use(ctx, min(c.Timeout, duration(dht.DefaultTimeout)), func(client *dht.Client) error {
 		if err := client.Leave(ctx); err != nil {
 			return err

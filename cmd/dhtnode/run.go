@@ -11,7 +11,6 @@ import (
 
 	"github.com/rs/zerolog"
 
-	"github.com/ringlet-dht/ringlet/dht/ring"
 	"github.com/ringlet-dht/ringlet/node"
 )
 
@@ -23,16 +22,16 @@ type loggedError struct{ error }
 func (e loggedError) Unwrap() error { return e.error }
 
 type runCmd struct {
-	Listen    string       `group:"Flags of a node:" placeholder:"ADDR" default:"${listen}" help:"UDP address for peers and clients (${default}). Off loopback it needs a secret."`
-	Advertise string       `group:"Flags of a node:" placeholder:"ADDR" help:"How others reach this node, if not at --listen."`
-	Memory    bool         `group:"Flags of a node:" help:"Keep nothing on disk. Without it a node does the same, and warns."`
-	Weight    weight       `group:"Flags of a node:" placeholder:"W" help:"This node's share of the keys (1)."`
-	Positions count        `group:"Flags of a node:" placeholder:"N" help:"How many points of the ring it stands on (${positions} per unit of weight)."`
-	Position  []ring.Point `group:"Flags of a node:" placeholder:"HEX" help:"Stand on exactly these points instead."`
-	Replicas  count        `group:"Flags of a node:" placeholder:"N" help:"Copies of each key (${replicas}). The founder sets it; joiners adopt it."`
-	Lease     duration     `group:"Flags of a node:" placeholder:"D" help:"Lease period, and so about how long a failover takes (${lease}). The founder sets it too."`
-	LogLevel  string       `group:"Flags of a node:" placeholder:"LEVEL" default:"info" enum:"trace,debug,info,warn,error" help:"One of ${enum} (${default})."`
-	LogFormat string       `group:"Flags of a node:" placeholder:"FORMAT" default:"auto" enum:"auto,console,json" help:"console or json (auto: console on a terminal)."`
+	Listen    string   `group:"Flags of a node:" placeholder:"ADDR" default:"${listen}" help:"UDP address for peers and clients (${default}). Off loopback it needs a secret."`
+	Advertise string   `group:"Flags of a node:" placeholder:"ADDR" help:"How others reach this node, if not at --listen."`
+	Memory    bool     `group:"Flags of a node:" help:"Keep nothing on disk. Without it a node does the same, and warns."`
+	Weight    weight   `group:"Flags of a node:" placeholder:"W" help:"This node's share of the keys (1)."`
+	Positions count    `group:"Flags of a node:" placeholder:"N" help:"How many points of the ring it stands on (${positions} per unit of weight)."`
+	Position  points   `group:"Flags of a node:" placeholder:"HEX,..." help:"Stand on exactly these points instead."`
+	Replicas  count    `group:"Flags of a node:" placeholder:"N" help:"Copies of each key (${replicas}). The founder sets it; joiners adopt it."`
+	Lease     duration `group:"Flags of a node:" placeholder:"D" help:"Lease period, and so about how long a failover takes (${lease}). The founder sets it too."`
+	LogLevel  string   `group:"Flags of a node:" placeholder:"LEVEL" default:"info" enum:"trace,debug,info,warn,error" help:"trace, debug, info, warn or error (${default})."`
+	LogFormat string   `group:"Flags of a node:" placeholder:"FORMAT" default:"auto" enum:"auto,console,json" help:"console or json (auto: console on a terminal)."`
 }
 
 func (c *runCmd) Run(ctx context.Context, via *access) error {
@@ -81,14 +80,14 @@ func (c *runCmd) Run(ctx context.Context, via *access) error {
 
 // serve runs a node until ctx ends or the node is told to leave.
 func (c *runCmd) serve(ctx context.Context, cfg node.Config) error {
-	if !c.Memory {
-		cfg.Log.Warn().Msg("nothing is kept on disk: keys last only while nodes that hold them run (--memory silences this)")
-	}
 	n, err := node.Start(ctx, cfg)
 	if errors.Is(err, context.Canceled) {
 		return nil
 	} else if err != nil {
 		return err
+	}
+	if !c.Memory {
+		cfg.Log.Warn().Msg("nothing is kept on disk: keys last only while nodes that hold them run (--memory silences this)")
 	}
 	select {
 	case <-n.Done():
