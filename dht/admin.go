@@ -44,13 +44,11 @@ func (c *Client) Lookup(ctx context.Context, key string) (Location, error) {
 	}
 	point := ring.HashString(key)
 	var walk protocol.Walk
-	err := c.retry(ctx, func(ctx context.Context) (err error) {
-		for _, peer := range c.contacts() {
-			if err = c.ask(ctx, peer, &protocol.Lookup{Point: point}, &walk); err == nil {
-				return problem(walk.Result)
-			}
+	err := c.retry(ctx, func(ctx context.Context) error {
+		if err := c.askAny(ctx, &protocol.Lookup{Point: point}, &walk); err != nil {
+			return err
 		}
-		return err
+		return problem(walk.Result)
 	})
 	if err != nil {
 		return Location{}, err
@@ -76,9 +74,12 @@ func (c *Client) Lookup(ctx context.Context, key string) (Location, error) {
 // node has, which takes as long as moving its keys: only ctx limits that. The ring's last node
 // refuses, with ErrInvalid.
 func (c *Client) Leave(ctx context.Context) error {
+	if c.closed.Load() {
+		return ErrClosed
+	}
 	var result protocol.Result
 	switch err := c.ask(ctx, c.home.Node, &protocol.Leave{}, &result); {
-	case errors.Is(err, transport.ErrNotSent):
+	case errors.Is(err, transport.ErrNotSent), errors.Is(err, transport.ErrRejected):
 		return fmt.Errorf("%w: %w", ErrUnavailable, err)
 	case err != nil:
 		return fmt.Errorf("%w: the node may still be leaving: %w", ErrUnknownOutcome, err)
@@ -91,7 +92,7 @@ func (c *Client) Leave(ctx context.Context) error {
 // ask makes one call to one node.
 func (c *Client) ask(ctx context.Context, peer wire.Peer, req wire.Message, reply wire.Body) error {
 	if err := protocol.Ask(ctx, c.endpoint.Link(peer), req, reply); err != nil {
-		return fmt.Errorf("%s: %w", peer, err)
+		return fmt.Errorf("%s: %w", name(peer), err)
 	}
 	return nil
 }
@@ -110,6 +111,9 @@ func (c *Client) poll(ctx context.Context, pause time.Duration, try func(context
 		err := try(ctx)
 		if err == nil {
 			return nil
+		}
+		if c.closed.Load() {
+			break
 		}
 		if cause == nil || ctx.Err() == nil {
 			cause = err

@@ -10,7 +10,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -45,9 +44,10 @@ type Client struct {
 	endpoint *transport.Endpoint
 	local    Local // nil unless embedded
 	home     protocol.Greeting
-	seeds    []string
+	seeds    []wire.Peer
 	timeout  time.Duration
 
+	recent    atomic.Pointer[protocol.Greeting] // from the contact that was last found
 	routes    routes
 	exchanges sync.Pool
 	closed    atomic.Bool
@@ -56,19 +56,18 @@ type Client struct {
 // Dial connects to a ring from outside it. The client stays with the ring that it first met,
 // even if another one later answers at the same addresses.
 func Dial(ctx context.Context, cfg Config) (*Client, error) {
-	c := &Client{seeds: cfg.Seeds, timeout: cmp.Or(cfg.Timeout, DefaultTimeout)}
+	c := &Client{timeout: cmp.Or(cfg.Timeout, DefaultTimeout)}
 	if c.timeout < 0 {
 		return nil, fmt.Errorf("%w: the timeout must be above zero, not %v", ErrInvalid, c.timeout)
 	}
-	if len(c.seeds) == 0 {
-		for port := 7400; port < 7410; port++ {
-			c.seeds = append(c.seeds, fmt.Sprintf("127.0.0.1:%d", port))
-		}
+	if len(cfg.Seeds) == 0 {
+		cfg.Seeds = defaultSeeds()
 	}
-	for _, seed := range c.seeds {
+	for _, seed := range cfg.Seeds {
 		if err := protocol.CheckAddr(seed); err != nil {
 			return nil, fmt.Errorf("%w: seed %w", ErrInvalid, err)
 		}
+		c.seeds = append(c.seeds, wire.Peer{Addr: seed})
 	}
 	var err error
 	c.endpoint, err = transport.Open(transport.Config{Secret: cfg.Secret, Network: cfg.Network, Log: cfg.Log})
@@ -78,8 +77,17 @@ func Dial(ctx context.Context, cfg Config) (*Client, error) {
 	if c.home, err = c.greetSeeds(ctx); err != nil {
 		return nil, errors.Join(err, c.endpoint.Close())
 	}
+	c.recent.Store(&c.home)
 	c.endpoint.SetGroup(uint64(c.home.Settings.RingID))
 	return c, nil
+}
+
+func defaultSeeds() []string {
+	var seeds []string
+	for port := 7400; port < 7410; port++ {
+		seeds = append(seeds, fmt.Sprintf("127.0.0.1:%d", port))
+	}
+	return seeds
 }
 
 // Local is the node in this process, which a client calls without the network.
@@ -91,7 +99,9 @@ type Local interface {
 // Embed returns a client that works through a node's own endpoint. It is for package node:
 // applications call the node's Client method.
 func Embed(endpoint *transport.Endpoint, local Local, home protocol.Greeting, timeout time.Duration) *Client {
-	return &Client{endpoint: endpoint, local: local, home: home, timeout: cmp.Or(timeout, DefaultTimeout)}
+	c := &Client{endpoint: endpoint, local: local, home: home, timeout: cmp.Or(timeout, DefaultTimeout)}
+	c.recent.Store(&c.home)
+	return c
 }
 
 // Close ends the client's connections. Later calls fail with ErrClosed. Closing a node's client
@@ -109,59 +119,23 @@ func (c *Client) Replicas() int { return c.home.Settings.Replicas }
 // Durable reports whether the node that the client first met keeps its copies on disk.
 func (c *Client) Durable() bool { return c.home.Durable }
 
-// greetSeeds returns the first greeting from a seed that is on a ring. Each seed has a head start
-// on the next, so that normally only the first is troubled.
+// greetSeeds greets the seeds until one is on a ring, or shows that no retry can help.
 func (c *Client) greetSeeds(ctx context.Context) (protocol.Greeting, error) {
-	const headStart = 50 * time.Millisecond
-	type answer struct {
-		greeting protocol.Greeting
-		err      error
-	}
-	var greeters sync.WaitGroup
-	defer greeters.Wait()
 	ctx, cancel := context.WithTimeout(ctx, c.timeout)
 	defer cancel()
-	answers := make(chan answer, len(c.seeds))
-	for i, seed := range c.seeds {
-		greeters.Go(func() {
-			var a answer
-			if a.err = sleep(ctx, time.Duration(i)*min(headStart, c.timeout/time.Duration(2*len(c.seeds)))); a.err == nil {
-				a.greeting, a.err = c.greet(ctx, seed)
-			}
-			answers <- a
-		})
-	}
-	var cause error
-	for range c.seeds {
-		switch a := <-answers; {
-		case a.err == nil:
-			return a.greeting, nil
-		case protocol.Incompatible(a.err):
-			return a.greeting, fmt.Errorf("%w: %w", ErrInvalid, a.err)
-		case cause == nil || errors.Is(cause, ctx.Err()):
-			cause = a.err
-		}
-	}
-	return protocol.Greeting{}, fmt.Errorf("%w: no ring answers at %s (is a node running there?): %w",
-		ErrUnavailable, strings.Join(c.seeds, ", "), cause)
-}
-
-// greet asks one seed until it is on a ring, can never be talked to, or ctx ends.
-func (c *Client) greet(ctx context.Context, seed string) (protocol.Greeting, error) {
-	var cause error
+	cause := errNoContact
 	for {
-		var greeting protocol.Greeting
-		err := c.endpoint.Link(wire.Peer{Addr: seed}).Call(ctx, &protocol.Greet{}, &greeting)
+		greeting, err := c.greetAny(ctx, c.seeds, func(*protocol.Greeting) error { return nil })
 		switch {
-		case err == nil && greeting.Settings.RingID != 0, protocol.Incompatible(err):
-			return greeting, err
 		case err == nil:
-			cause = fmt.Errorf("%s is still waiting for its own seeds", seed)
-		case ctx.Err() == nil:
-			cause = err
+			return greeting, nil
+		case protocol.Incompatible(err):
+			return greeting, fmt.Errorf("%w: %w", ErrInvalid, err)
 		}
+		cause = moreTelling(err, cause)
 		if err := sleep(ctx, maxBackoff); err != nil {
-			return greeting, cmp.Or(cause, err)
+			return greeting, fmt.Errorf("%w: no ring answers at %s (is a node running there?): %w (%w)",
+				ErrUnavailable, listPeers(c.seeds), cause, err)
 		}
 	}
 }

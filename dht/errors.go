@@ -7,7 +7,7 @@ import "errors"
 var (
 	// ErrNotFound means that the key has no value.
 	ErrNotFound = errors.New("key not found")
-	// ErrConflict means that a write's condition did not hold.
+	// ErrConflict means that a write's condition did not hold, or that a Recovery is out of date.
 	ErrConflict = errors.New("condition not met")
 	// ErrTooLarge means that a key or value is past its limit.
 	ErrTooLarge = errors.New("too large")

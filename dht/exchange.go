@@ -63,7 +63,7 @@ func (x *exchange) run(ctx context.Context) error {
 		return nil
 	}
 	s := newSearch(x.client, holders)
-	if err := x.note(s, s.next(), err); err != nil {
+	if err := x.note(s, holders[0], err); err != nil {
 		return err
 	}
 	return x.search(ctx, s)
@@ -112,8 +112,7 @@ func (x *exchange) deposed(ctx context.Context, primary wire.Peer) bool {
 	probe.deadline = x.deadline
 	s := newSearch(x.client, x.client.routes.holders(ring.Hash(x.request.Key)))
 	s.failed(primary, protocol.ErrSilent)
-	s.round = 1 // the holders that we know may be gone as well
-	s.plan()
+	s.round = 1                         // the holders that we know may be gone as well
 	found, _ := probe.askAround(ctx, s) // a failure only means that nothing is known yet
 	return found && probe.reply.Route != nil && protocol.IndexPeer(probe.reply.Route.Holders, primary.ID) < 0
 }

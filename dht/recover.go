@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/ringlet-dht/ringlet/dht/protocol"
+	"github.com/ringlet-dht/ringlet/dht/ring"
 	"github.com/ringlet-dht/ringlet/transport/wire"
 )
 
@@ -17,8 +18,6 @@ type Recovery struct {
 	Arcs []protocol.Stranded `json:"arcs"`
 	// WithoutJury are the nodes that have lost their jury, and would go on as new incarnations.
 	WithoutJury []wire.Peer `json:"without_jury"`
-
-	aboveEra uint64
 }
 
 // Needed reports whether there is anything to recover.
@@ -29,16 +28,12 @@ func (r Recovery) Needed() bool { return len(r.Arcs) > 0 || len(r.WithoutJury) >
 func (c *Client) PlanRecovery(ctx context.Context) (Recovery, error) {
 	patience := time.Now().Add(4 * c.home.Settings.Lease)
 	for {
-		var statuses []Status
-		err := c.retry(ctx, func(ctx context.Context) (err error) {
-			statuses, err = c.survey(ctx)
-			return err
-		})
+		statuses, err := c.retrySurvey(ctx)
 		if err != nil {
 			return Recovery{}, err
 		}
 		var plan Recovery
-		plan.Arcs, plan.aboveEra = protocol.FindStranded(statuses)
+		plan.Arcs, _ = protocol.FindStranded(statuses)
 		for _, s := range statuses {
 			if !s.Standing.Held {
 				plan.WithoutJury = append(plan.WithoutJury, s.Peer)
@@ -54,8 +49,17 @@ func (c *Client) PlanRecovery(ctx context.Context) (Recovery, error) {
 }
 
 // Recover carries out a plan: it starts a new era on each arc. Whatever only the missing nodes
-// had is given up for good, and they discard their copies if they ever return.
+// had is given up for good, and they discard their copies if they ever return. If any of the arcs
+// has come back since the plan was made, it changes nothing and returns ErrConflict.
 func (c *Client) Recover(ctx context.Context, plan Recovery) error {
+	statuses, err := c.retrySurvey(ctx)
+	if err != nil {
+		return err
+	}
+	stranded, era := protocol.FindStranded(statuses)
+	if !stillStranded(plan.Arcs, stranded) {
+		return fmt.Errorf("%w: some arcs have come back since the plan was made; plan again", ErrConflict)
+	}
 	ctx, cancel := context.WithTimeout(ctx, c.timeout)
 	defer cancel()
 	nodes := slices.Clone(plan.WithoutJury)
@@ -66,7 +70,7 @@ func (c *Client) Recover(ctx context.Context, plan Recovery) error {
 	}
 	var errs []error
 	for _, node := range nodes {
-		restart := protocol.Restart{AboveEra: plan.aboveEra}
+		restart := protocol.Restart{AboveEra: era}
 		for _, arc := range plan.Arcs {
 			if arc.On.ID == node.ID {
 				restart.Arcs = append(restart.Arcs, arc.Arc)
@@ -79,4 +83,21 @@ func (c *Client) Recover(ctx context.Context, plan Recovery) error {
 		return fmt.Errorf("%w: some arcs may not have restarted; plan again: %w", ErrUnknownOutcome, err)
 	}
 	return nil
+}
+
+// stillStranded reports whether nobody serves any planned arc, and no copy has turned up of one
+// that was to restart empty.
+func stillStranded(planned, now []protocol.Stranded) bool {
+	var current ring.Map[*protocol.Stranded]
+	for i := range now {
+		current.Set(now[i].Arc, &now[i])
+	}
+	for _, arc := range planned {
+		for _, found := range current.Within(arc.Arc) {
+			if *found == nil || arc.Copy == "" && (*found).Copy != "" {
+				return false
+			}
+		}
+	}
+	return true
 }

@@ -39,22 +39,3 @@ func (r *routes) learn(route *protocol.Route) {
 	next.Set(route.Arc, slices.Clone(route.Holders))
 	r.current.Store(next)
 }
-
-// contacts returns nodes to ask when nothing better is known: the client's first node, some of
-// those that it has learned of since, and its seeds.
-func (c *Client) contacts() []wire.Peer {
-	peers := []wire.Peer{c.home.Node}
-	if c.local != nil {
-		return peers
-	}
-	if m := c.routes.current.Load(); m != nil {
-		for _, holders := range m.Within(ring.Arc{}) {
-			peers = protocol.AddPeers(peers, *holders...)
-		}
-	}
-	peers = protocol.AddPeers(peers, c.home.Neighbours...)
-	for _, seed := range c.seeds {
-		peers = append(peers, wire.Peer{Addr: seed})
-	}
-	return peers
-}

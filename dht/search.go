@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math/rand/v2"
 	"slices"
 	"strings"
 	"time"
@@ -18,6 +17,10 @@ import (
 // maxBackoff is the longest pause between two rounds of a search.
 const maxBackoff = 40 * time.Millisecond
 
+// opinionRounds is how often a search that gets answers asks one more node all the same, since
+// those who answer may be cut off from the rest.
+const opinionRounds = 4
+
 // A search finds a key's primary when the client's route is missing or wrong. It goes in rounds.
 // A round asks each node once: the known holders, those whom they name, and then any node at all.
 type search struct {
@@ -28,10 +31,11 @@ type search struct {
 	queue    []wire.Peer
 	asked    []wire.Peer
 	answered bool // somebody did, in this round
-	widened  bool // the queue has had the client's contacts added
+	widened  bool // a contact was looked for, in this round
 
 	silent     wire.NodeID // the first node of this round that did not answer
 	awaited    []wire.Peer
+	met        bool // some node of the ring replied, in any round
 	overloaded bool
 	otherRing  error
 }
@@ -44,30 +48,37 @@ func newSearch(c *Client, holders []wire.Peer) *search {
 
 func (s *search) plan() { s.queue = append(s.queue[:0], s.holders...) }
 
-// next returns the next node to ask, or the zero Peer when the round is over.
-func (s *search) next() wire.Peer {
-	for {
-		for len(s.queue) > 0 {
-			peer := s.queue[0]
-			s.queue = s.queue[1:]
-			if !slices.Contains(s.asked, peer) {
-				return peer
-			}
-		}
-		if s.widened || s.answered && s.round == 0 {
-			return wire.Peer{}
-		}
-		s.widened, s.queue = true, s.client.contacts()
-		if s.answered { // those who did may be cut off from the rest: get one more opinion
-			s.queue = s.queue[rand.IntN(len(s.queue)):][:1]
+// next returns the next node to ask, or false when the round is over.
+func (s *search) next(ctx context.Context, timeLeft time.Duration) (wire.Peer, bool) {
+	for len(s.queue) > 0 {
+		peer := s.queue[0]
+		s.queue = s.queue[1:]
+		if !s.hasAsked(peer) {
+			return peer, true
 		}
 	}
+	if s.answered && (s.widened || s.round%opinionRounds != 1) {
+		return wire.Peer{}, false
+	}
+	s.widened = true
+	if len(s.asked) == 0 {
+		return s.client.recent.Load().Node, true
+	}
+	ctx, cancel := context.WithTimeout(ctx, timeLeft)
+	defer cancel()
+	peer, err := s.client.findContact(ctx, s.asked)
+	if errors.Is(err, transport.ErrOtherGroup) {
+		s.otherRing = err
+	}
+	return peer, err == nil
 }
+
+func (s *search) hasAsked(peer wire.Peer) bool { return protocol.IndexPeer(s.asked, peer.ID) >= 0 }
 
 func (s *search) failed(peer wire.Peer, err error) {
 	s.asked = append(s.asked, peer)
 	if errors.Is(err, transport.ErrOtherGroup) {
-		s.otherRing = fmt.Errorf("another ring now answers at %s: dial again to use that one", peer.Addr)
+		s.otherRing = err
 	}
 	if protocol.IndexPeer(s.holders, peer.ID) >= 0 {
 		s.awaited = protocol.AddPeers(s.awaited, peer)
@@ -79,16 +90,15 @@ func (s *search) failed(peer wire.Peer, err error) {
 
 func (s *search) heard(peer wire.Peer, reply *protocol.Reply) {
 	s.asked = append(s.asked, peer)
-	s.overloaded = reply.Outcome == protocol.Overloaded
-	if reply.Route == nil || len(reply.Route.Holders) == 0 {
+	s.met, s.overloaded = true, reply.Outcome == protocol.Overloaded
+	if reply.Route == nil {
 		return
 	}
-	if s.widened {
-		s.queue = nil // one contact that knows something is enough
-	}
-	s.answered, s.holders = true, reply.Route.Holders
-	s.queue = slices.Concat(s.holders, s.queue)
 	s.awaited = protocol.AddPeers(s.awaited, reply.Route.Awaited...)
+	if len(reply.Route.Holders) > 0 {
+		s.answered, s.holders = true, reply.Route.Holders
+		s.queue = slices.Concat(s.holders, s.queue)
+	}
 }
 
 // search asks around until the request has a final outcome or its time is up.
@@ -118,9 +128,13 @@ func (x *exchange) search(ctx context.Context, s *search) error {
 
 // askAround runs the rest of a round, and reports whether it came to a final outcome.
 func (x *exchange) askAround(ctx context.Context, s *search) (found bool, err error) {
-	for peer := s.next(); peer != (wire.Peer{}) && ctx.Err() == nil && x.timeLeft() > 0; peer = s.next() {
+	for ctx.Err() == nil && x.timeLeft() > 0 {
+		peer, ok := s.next(ctx, x.timeLeft())
+		if !ok {
+			break
+		}
 		x.request.Searching, x.request.Silent = true, s.silent
-		err := x.try(ctx, peer)
+		err := x.consult(ctx, peer)
 		if err == nil && x.reply.Outcome.Final() {
 			if x.reply.Route != nil && x.reply.Outcome != protocol.Unknown {
 				x.client.routes.learn(x.reply.Route)
@@ -132,6 +146,23 @@ func (x *exchange) askAround(ctx context.Context, s *search) (found bool, err er
 		}
 	}
 	return false, nil
+}
+
+// consult tries a node that may well be the wrong one. A write goes only to a node that has just
+// answered for its key: sent to one that had died, its outcome would be unknown for no good reason.
+func (x *exchange) consult(ctx context.Context, peer wire.Peer) error {
+	if write := x.request; write.Op.Writes() {
+		x.request.Op, x.request.Value = protocol.Locate, nil
+		err := x.try(ctx, peer)
+		x.request = write
+		if err != nil {
+			return fmt.Errorf("%w: %w", transport.ErrNotSent, err)
+		}
+		if !x.reply.Outcome.Final() {
+			return nil
+		}
+	}
+	return x.try(ctx, peer)
 }
 
 // note tells the search how a try ended short of a final outcome. It returns an error if the
@@ -155,8 +186,8 @@ func (x *exchange) note(s *search, peer wire.Peer, err error) error {
 // explain says why the search found no primary, and what to do.
 func (s *search) explain() string {
 	switch {
-	case s.otherRing != nil:
-		return s.otherRing.Error()
+	case s.otherRing != nil && !s.met:
+		return "the ring has gone and another answers in its place; dial again to use that one (" + s.otherRing.Error() + ")"
 	case s.overloaded:
 		return "the key's primary has more requests waiting than its limit; try again with less load"
 	case len(s.awaited) > 0:
@@ -164,7 +195,7 @@ func (s *search) explain() string {
 	case len(s.holders) > 0:
 		return "none of " + listPeers(s.holders) + " serves the key, and it waits for nodes that held it" + recoverAdvice
 	default:
-		return "no node of the ring answered"
+		return "the nodes that hold the key cannot be found" + recoverAdvice
 	}
 }
 
@@ -173,7 +204,15 @@ const recoverAdvice = "; bring them back or, if they are gone for good, run `dht
 func listPeers(peers []wire.Peer) string {
 	names := make([]string, len(peers))
 	for i, p := range peers {
-		names[i] = p.String()
+		names[i] = name(p)
 	}
 	return strings.Join(names, ", ")
+}
+
+// name describes a node, or a seed, which has no identity.
+func name(p wire.Peer) string {
+	if p.ID == 0 {
+		return p.Addr
+	}
+	return p.String()
 }

@@ -3,7 +3,6 @@ package dht
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"sync"
@@ -40,11 +39,7 @@ type Node struct {
 
 // Ring asks every node about itself. It answers even where keys are unavailable.
 func (c *Client) Ring(ctx context.Context) (Ring, error) {
-	var statuses []Status
-	err := c.retry(ctx, func(ctx context.Context) (err error) {
-		statuses, err = c.survey(ctx)
-		return err
-	})
+	statuses, err := c.retrySurvey(ctx)
 	if err != nil {
 		return Ring{}, err
 	}
@@ -65,6 +60,15 @@ func (c *Client) Wait(ctx context.Context, nodes int) error {
 		}
 		return protocol.Settled(statuses)
 	})
+}
+
+// retrySurvey surveys the ring as soon as some node answers.
+func (c *Client) retrySurvey(ctx context.Context) (statuses []Status, err error) {
+	err = c.retry(ctx, func(ctx context.Context) (err error) {
+		statuses, err = c.survey(ctx)
+		return err
+	})
+	return statuses, err
 }
 
 // survey returns the status of every node that can be found from one contact, sorted by address.
@@ -91,34 +95,24 @@ func (c *Client) survey(ctx context.Context) ([]Status, error) {
 			visits.Go(func() {
 				slots <- struct{}{}
 				defer func() { <-slots }()
-				if status, err := c.inspect(ctx, peer); err == nil {
+				var status Status
+				if err := c.ask(ctx, peer, &protocol.Inspect{}, &status); err == nil {
 					add(status)
 				}
 			})
 		}
 	}
-	var firstErr error
-	for _, peer := range c.contacts() {
-		status, err := c.inspect(ctx, peer)
-		if err != nil {
-			firstErr = cmp.Or(firstErr, err)
-			continue
-		}
-		add(status)
-		visits.Wait()
-		slices.SortFunc(statuses, func(a, b Status) int { return cmp.Compare(a.Addr, b.Addr) })
-		return statuses, ctx.Err()
+	var first Status
+	if err := c.askAny(ctx, &protocol.Inspect{}, &first); err != nil {
+		return nil, err
 	}
-	return nil, firstErr
-}
-
-func (c *Client) inspect(ctx context.Context, peer wire.Peer) (Status, error) {
-	var status Status
-	err := c.ask(ctx, peer, &protocol.Inspect{}, &status)
-	if err == nil && status.RingID != c.home.Settings.RingID {
-		err = errors.New(peer.Addr + " is not on this ring")
+	add(first)
+	visits.Wait()
+	if c.closed.Load() { // the nodes that did not answer may be well
+		return nil, ErrClosed
 	}
-	return status, err
+	slices.SortFunc(statuses, func(a, b Status) int { return cmp.Compare(a.Addr, b.Addr) })
+	return statuses, ctx.Err()
 }
 
 func summarize(statuses []Status) Ring {

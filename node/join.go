@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
-	"slices"
 	"sync"
 	"time"
 
@@ -141,7 +140,7 @@ func (n *Node) greet(ctx context.Context, seed string) (protocol.Greeting, error
 
 // meetSeeds keeps trying the seeds in turn, for as long as the node lives.
 func (n *Node) meetSeeds(ringID wire.NodeID) {
-	seeds := slices.Clone(n.cfg.Seeds)
+	seeds := n.cfg.Seeds
 	ticker := time.NewTicker(seedInterval)
 	defer ticker.Stop()
 	for i := 0; len(seeds) > 0; i++ {

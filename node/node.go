@@ -11,7 +11,9 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/ringlet-dht/ringlet/dht"
 	"github.com/ringlet-dht/ringlet/transport"
@@ -32,7 +34,8 @@ type Node struct {
 	forwards   sync.WaitGroup
 	forwarding int
 
-	stopOnce sync.Once
+	closing  atomic.Bool // Close was called, so nothing may call the leave off
+	stopping atomic.Bool
 	done     chan struct{}
 }
 
@@ -42,6 +45,7 @@ func Start(ctx context.Context, cfg Config) (*Node, error) {
 	if err := cfg.check(); err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrConfig, err)
 	}
+	cfg.Seeds = slices.Clone(cfg.Seeds)
 	n := &Node{cfg: cfg, done: make(chan struct{})}
 	n.life, n.endLife = context.WithCancel(context.Background())
 

@@ -21,6 +21,7 @@ const forwardGrace = time.Second
 // error. The last node of a ring just stops, and its keys are gone. If ctx ends first, or the node
 // has lost its lease, it stops all the same and says so; the ring then treats it as failed.
 func (n *Node) Close(ctx context.Context) error {
+	n.closing.Store(true)
 	err := n.depart(ctx)
 	switch {
 	case errors.Is(err, ErrLastNode):
@@ -39,12 +40,16 @@ func (n *Node) Close(ctx context.Context) error {
 func (n *Node) Leave(ctx context.Context) error {
 	if err := n.depart(ctx); err != nil {
 		stays := false
-		if n.engine.do(func(c *core.Core) { stays = c.Stay() }); stays || errors.Is(err, dht.ErrClosed) {
+		if n.engine.do(func(c *core.Core) { stays = n.stay(c) }); stays || errors.Is(err, dht.ErrClosed) {
 			return fmt.Errorf("cannot leave: %w", err)
 		}
 	}
 	return n.shutDown()
 }
+
+// stay calls a leave off, unless Close depends on it. It reports false if the node has already
+// given everything up. It runs under the engine's lock.
+func (n *Node) stay(c *core.Core) bool { return n.closing.Load() || c.Stay() }
 
 // Kill stops the node at once and tells nobody, as a crash would.
 func (n *Node) Kill() {
@@ -72,7 +77,7 @@ func (n *Node) depart(ctx context.Context) error {
 func (n *Node) leaveFor(c *core.Core, caller protocol.Caller) {
 	c.Leave(func(err error) {
 		if err != nil {
-			c.Stay()
+			n.stay(c)
 			caller.Reply(&protocol.Result{Problem: "cannot leave: " + err.Error()})
 			return
 		}
@@ -87,22 +92,25 @@ func (n *Node) leaveFor(c *core.Core, caller protocol.Caller) {
 
 // shutDown answers whoever is waiting, closes the endpoint and waits for every goroutine.
 func (n *Node) shutDown() (err error) {
-	n.stopOnce.Do(func() {
-		if n.client != nil {
-			err = n.client.Close()
-		}
-		n.engine.do((*core.Core).Stop)
-		impatience := time.AfterFunc(forwardGrace, n.endLife)
-		n.forwards.Wait()
-		impatience.Stop()
-		n.endLife()
-		n.workers.Wait()
-		err = errors.Join(err, n.endpoint.Close())
+	// Not a sync.Once: testing/synctest cannot move its clock while a second caller waits in one.
+	if n.stopping.Swap(true) {
+		<-n.done
+		return nil
+	}
+	defer close(n.done)
+	if n.client != nil {
+		err = n.client.Close()
+	}
+	n.engine.do((*core.Core).Stop)
+	impatience := time.AfterFunc(forwardGrace, n.endLife)
+	n.forwards.Wait()
+	impatience.Stop()
+	n.endLife()
+	n.workers.Wait()
+	err = errors.Join(err, n.endpoint.Close())
 
-		n.engine.lock()
-		n.engine.core = nil
-		n.engine.unlock()
-		close(n.done)
-	})
+	n.engine.lock()
+	defer n.engine.unlock()
+	n.engine.core = nil
 	return err
 }

@@ -50,6 +50,7 @@ const (
 const (
 	handshakeTimeout = 5 * time.Second
 	redialBackoff    = 100 * time.Millisecond
+	silenceMemory    = time.Second // for which an unanswered dial counts against the next
 
 	leaveTimeout = time.Second
 	replyGrace   = 250 * time.Millisecond // of leaveTimeout, for replies that the Handler still owes

@@ -1,6 +1,7 @@
 package transport
 
 import (
+	"errors"
 	"maps"
 	"time"
 
@@ -56,10 +57,17 @@ func (e *Endpoint) renew(to wire.Peer) *Link {
 	defer e.mu.Unlock()
 	l := e.current(to)
 	if l == nil || !l.worthKeeping() {
-		l = e.startDial(to)
+		unanswered := l != nil && l.wentUnanswered()
+		l = e.startDial(to, unanswered)
 		e.setCurrent(to, l)
 	}
 	return l
+}
+
+// wentUnanswered reports whether the link is a dial that has just been given up for lack of any
+// answer. The next one is then silent from the start, or callers would wait anew for each.
+func (l *Link) wentUnanswered() bool {
+	return l.state() == failed && !l.Connected() && errors.Is(l.Err(), errNoAnswer) && time.Since(l.redialAt) < silenceMemory
 }
 
 // The methods from here to admit need e.mu.
@@ -99,8 +107,9 @@ func (e *Endpoint) retireIfRegrouped(l *Link) {
 }
 
 // startDial returns a link that is not yet current.
-func (e *Endpoint) startDial(to wire.Peer) *Link {
+func (e *Endpoint) startDial(to wire.Peer, silent bool) *Link {
 	l := newLink(e, to)
+	l.silent.Store(silent)
 	switch {
 	case e.closing.Load():
 		l.fail(errShutDown)

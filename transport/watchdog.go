@@ -199,7 +199,7 @@ func (l *Link) trySpare() {
 	}
 	switch {
 	case p.spare == nil || !p.spare.worthKeeping():
-		p.spare, p.spareUp = e.startDial(wire.Peer{ID: l.target.ID, Addr: *l.lastAddr.Load()}), 0
+		p.spare, p.spareUp = e.startDial(wire.Peer{ID: l.target.ID, Addr: *l.lastAddr.Load()}, false), 0
 	case p.spare.state() == up:
 		if p.spareUp++; p.spareUp > handoverTicks {
 			e.setCurrent(l.target, p.spare)

@@ -1,6 +1,7 @@
 package protocol
 
 import (
+	"errors"
 	"fmt"
 	"iter"
 	"slices"
@@ -44,6 +45,9 @@ func Placement(statuses []Status) *ring.Ring {
 // Settled returns nil if these nodes make a whole ring on which nothing is left to do, and
 // otherwise the first thing that is.
 func Settled(statuses []Status) error {
+	if len(statuses) == 0 {
+		return errors.New("no node answers")
+	}
 	nodes := make(map[wire.NodeID]*Status, len(statuses))
 	for i := range statuses {
 		nodes[statuses[i].ID] = &statuses[i]
@@ -84,11 +88,11 @@ func Settled(statuses []Status) error {
 func (s *Status) settled(nodes map[wire.NodeID]*Status) error {
 	switch {
 	case s.Leaving:
-		return fmt.Errorf("is leaving")
+		return errors.New("is leaving")
 	case !s.Joined || len(s.Positions) == 0:
-		return fmt.Errorf("is joining")
+		return errors.New("is joining")
 	case !s.Standing.Held:
-		return fmt.Errorf("has no lease")
+		return errors.New("has no lease")
 	}
 	for peer := range s.Mentions() {
 		if nodes[peer.ID] == nil {

@@ -23,6 +23,9 @@ type Stranded struct {
 
 // FindStranded returns the arcs that none of these nodes serves, and the highest era among them.
 func FindStranded(statuses []Status) (stranded []Stranded, era uint64) {
+	if len(statuses) == 0 {
+		return nil, 0
+	}
 	type best struct {
 		served bool
 		node   *Status
@@ -54,7 +57,8 @@ func FindStranded(statuses []Status) (stranded []Stranded, era uint64) {
 			stranded = append(stranded, Stranded{arc, b.node.Peer, b.copy.Role, b.copy.Keys, missing(b.copy, statuses)})
 		default:
 			owner, _ := placement.Owner(arc.To)
-			stranded = append(stranded, Stranded{Arc: arc, On: statuses[indexStatus(statuses, wire.NodeID(owner.Node))].Peer})
+			on := max(indexStatus(statuses, wire.NodeID(owner.Node)), 0) // nodes that are leaving own nothing
+			stranded = append(stranded, Stranded{Arc: arc, On: statuses[on].Peer})
 		}
 	}
 	return stranded, era

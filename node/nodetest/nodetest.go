@@ -56,6 +56,9 @@ func Configure(change func(i int, cfg *node.Config)) Option {
 // Start returns a settled ring of n nodes.
 func Start(t testing.TB, n int, opts ...Option) *Ring {
 	t.Helper()
+	if n < 1 {
+		t.Fatalf("nodetest: a ring needs at least one node, not %d", n)
+	}
 	r := &Ring{t: t, net: memnet.New()}
 	for _, opt := range opts {
 		opt(r)
