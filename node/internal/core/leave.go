@@ -32,7 +32,7 @@ func (c *Core) Leave(done func(error)) {
 		done(nil)
 	case c.departure != nil:
 		c.departure.done = append(c.departure.done, done)
-	case !c.accompanied() && c.custody.Holding():
+	case !c.accompanied() && c.custody.Listed():
 		done(ErrLastNode)
 	default:
 		c.departure = &departure{done: []func(error){done}, accompanied: now, leased: now}
@@ -84,7 +84,7 @@ func (c *Core) tickDeparture(now time.Duration) {
 		d.retired = true
 		c.env.Log.Info().Msg("left the ring")
 		d.end(nil)
-	case !d.retiring && !c.custody.Holding() && c.lease.Released():
+	case !d.retiring && !c.custody.Listed() && c.lease.Released():
 		d.retiring = true
 		c.lease.Retire()
 	case now-d.accompanied > 3*c.env.Period:

@@ -18,7 +18,7 @@ const auditRest = 10
 func (w *Warden) tendClaims(now time.Duration) {
 	var orphans, audits []ring.Arc
 	for arc, c := range w.claims.All() {
-		if !c.keeping {
+		if !c.listed {
 			continue
 		}
 		t := w.termAt(arc.To)
@@ -152,8 +152,8 @@ func (w *Warden) weigh(from wire.Peer, arc ring.Arc, p *piece) {
 			w.report(from, arc) // it has yet to meet our era
 		}
 		return
-	case c.keeping && p.standing == content && !listed && p.installed.Compare(c.installed) > 0:
-		w.env.Log.Debug().Stringer("arc", arc).Msg("discarding a copy that the arc has gone on without")
+	case c.listed && !listed && p.installed.Compare(c.installed) > 0 && (p.standing == content || p.standing == serving && !c.keeping):
+		// The arc has gone on without us. A copy is kept until it is plain that we will not be added.
 		w.release(arc, nil)
 		return
 	case w.termAt(arc.To) != nil:

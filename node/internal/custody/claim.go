@@ -37,7 +37,10 @@ func (w *Warden) onFence(in *stream.In, m *fence) {
 		} else if answer.until == m.arc.To && answer.holder != w.holds(c) {
 			answer.until = arc.From
 		}
-		c.promised, c.through, c.keeping = m.ballot, in, c.keeping || m.purpose == toAdd
+		c.promised, c.through = m.ballot, in
+		if m.purpose == toAdd {
+			c.keeping, c.listed = true, true
+		}
 		c.hint, c.orphaned, c.auditAt = []wire.Peer{in.Peer}, 0, w.env.Now()+w.env.Period
 		w.save(arc, c)
 	}
@@ -91,7 +94,7 @@ func (w *Warden) onInstall(in *stream.In, m *install) {
 
 // setRecord installs a record on this node, under the ballot that it has promised on all of arc.
 func (w *Warden) setRecord(arc ring.Arc, epoch protocol.Epoch, record protocol.Members, through *stream.In) {
-	c := claim{custodyState: custodyState{epoch.Ballot, epoch, record, true}, through: through}
+	c := claim{custodyState: custodyState{epoch.Ballot, epoch, record, true, true}, through: through}
 	w.trust(&c)
 	w.claims.Set(arc, c)
 	w.save(arc, &c)
@@ -106,12 +109,12 @@ func (w *Warden) onGiveUp(in *stream.In, m *giveUp) {
 }
 
 // release gives up this node's record and copy of arc, which is always safe: it only stops being
-// a holder. The promise stays open only if it came through keepOpen.
+// a holder. For a drop, keepOpen is the stream of its promise; otherwise the promise is closed.
 func (w *Warden) release(arc ring.Arc, keepOpen *stream.In) {
 	for piece, c := range w.claims.Edit(arc) {
 		c.record, c.keeping, c.through, c.orphaned = nil, false, keepOpen, 0
-		if keepOpen != nil {
-			c.hint = []wire.Peer{keepOpen.Peer}
+		if c.listed = keepOpen != nil; c.listed {
+			c.hint, c.auditAt = []wire.Peer{keepOpen.Peer}, w.env.Now()+w.env.Period/4
 		}
 		w.save(piece, c)
 	}

@@ -152,10 +152,10 @@ func (w *Warden) StreamBroke(out *stream.Out) {
 	}
 }
 
-// Holding reports whether this node has any record, current or stale.
-func (w *Warden) Holding() bool {
+// Listed reports whether any record may name this node. If one does, a recover would need the node.
+func (w *Warden) Listed() bool {
 	for _, c := range w.claims.All() {
-		if c.record != nil {
+		if c.listed {
 			return true
 		}
 	}

@@ -178,6 +178,7 @@ type custodyState struct {
 	installed protocol.Epoch   // the record's, and it outlives the record
 	record    protocol.Members // nil if none; never changed in place
 	keeping   bool             // it has a copy: it has a record, or is being added
+	listed    bool             // some record may name it: it is keeping, or was until a drop that may not be done
 }
 
 func (s *custodyState) Code(c *wire.Codec) {
@@ -185,6 +186,7 @@ func (s *custodyState) Code(c *wire.Codec) {
 	s.installed.Code(c)
 	s.record.Code(c)
 	c.Bool(&s.keeping)
+	c.Bool(&s.listed)
 }
 
 // claimEntry is the state of an arc on disk.

@@ -54,6 +54,7 @@ func (w *Warden) drop(t *term, member protocol.Member) {
 				w.installOn(t, t.backups, func() {
 					w.replicate(t)
 					w.finish(t)
+					w.report(member.Peer, t.arc) // it is free to leave
 					w.env.Log.Info().Stringer("arc", t.arc).Stringer("from", member.Peer).Msg("dropped a copy")
 				})
 			})

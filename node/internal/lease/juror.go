@@ -11,7 +11,7 @@ import (
 type file struct {
 	fileEntry
 	grantedUntil time.Duration
-	neededUntil  time.Duration // the member may still be counting on an answer of ours
+	awaited      bool          // a change of its jury may still be waiting for our answer
 	leavingUntil time.Duration // it has to keep saying so, since it may stay or restart
 	polled       time.Duration
 	trial        *trial
@@ -41,9 +41,7 @@ func (k *Keeper) Learn(jury Jury) { k.learn(jury) }
 func (k *Keeper) learn(jury Jury) *file {
 	f := k.file(jury.Member)
 	if f != nil && jury.Version > f.jury.Version {
-		if f.jury.has(k.env.Self.ID) {
-			k.needed(f)
-		}
+		f.awaited = f.awaited || f.jury.has(k.env.Self.ID)
 		f.jury, f.trial = jury, nil
 		k.env.Disk.Save(&f.fileEntry)
 	}
@@ -82,18 +80,15 @@ func (k *Keeper) Released() bool {
 	const hopeless = 10 // lease periods
 	for f := range k.files.All() {
 		id := f.jury.Member.ID
-		if id == k.env.Self.ID || k.peers.SilentFor(id) > hopeless*k.env.Period {
-			continue
-		}
-		if f.jury.has(k.env.Self.ID) || k.env.Now() < f.neededUntil {
+		if id != k.env.Self.ID && k.needed(f) && k.peers.SilentFor(id) < hopeless*k.env.Period {
 			return false
 		}
 	}
 	return true
 }
 
-// needed keeps a leaving juror for long enough to repeat an answer that got lost.
-func (k *Keeper) needed(f *file) { f.neededUntil = k.env.Now() + k.env.Period/3 }
+// needed reports whether a member depends on this node as a juror.
+func (k *Keeper) needed(f *file) bool { return f.awaited || f.jury.has(k.env.Self.ID) }
 
 func (k *Keeper) onAsk(from wire.Peer, m *ask) {
 	asker := protocol.Member{Peer: from, Incarnation: m.incarnation}
@@ -105,7 +100,7 @@ func (k *Keeper) onAsk(from wire.Peer, m *ask) {
 	if f.voted < m.version {
 		f.grantedUntil = k.env.Now() + k.env.Period
 	}
-	k.needed(f)
+	f.awaited = f.awaited || m.version > f.jury.Version
 	k.send(from, &grant{*m, f.voted, k.Self().Incarnation, k.leaving})
 }
 
@@ -116,13 +111,16 @@ func (k *Keeper) onAnnounce(from wire.Peer, m *announce) {
 		return
 	}
 	k.noteLeaving(f, m.leaving)
+	if m.jury.Version == f.jury.Version {
+		f.awaited = m.awaitsYou
+	}
 	answer := &noted{m.jury.Member.Incarnation, m.jury.Version, f.voted}
 	k.env.Disk.Sync(func() { k.send(from, answer) })
 }
 
 func (k *Keeper) onPoll(from wire.Peer, m *poll) {
-	if m.jury.Member.ID == k.env.Self.ID && m.jury.Member.Is(k.Self()) {
-		k.send(from, &vote{k.Jury(), wouldNot})
+	if m.jury.Member.Is(k.Self()) {
+		k.announceTo(from)
 		return
 	}
 	f := k.learn(m.jury)

@@ -105,8 +105,14 @@ func (k *Keeper) tell() {
 }
 
 func (k *Keeper) inform(p wire.Peer) {
-	if (!k.told[p.ID] || k.leaving) && !k.saving && !k.retiring {
-		k.send(p, &announce{k.jury, k.leaving})
+	if !k.told[p.ID] || k.leaving {
+		k.announceTo(p)
+	}
+}
+
+func (k *Keeper) announceTo(p wire.Peer) {
+	if !k.saving && !k.retiring {
+		k.send(p, &announce{k.jury, k.leaving, k.old.has(p.ID)})
 	}
 }
 
@@ -138,8 +144,14 @@ func (k *Keeper) onNoted(from wire.Peer, m *noted) {
 		return
 	}
 	if k.accepted = protocol.AddPeers(k.accepted, from); len(k.accepted) >= k.old.majority() {
+		old := k.old
 		k.old = Jury{}
 		k.env.Disk.Save(&k.ownEntry)
 		k.count()
+		k.env.Disk.Sync(func() { // after a restart we would have needed them again
+			for _, juror := range old.Jurors {
+				k.announceTo(juror)
+			}
+		})
 	}
 }

@@ -91,8 +91,9 @@ func (m *grant) Code(c *wire.Codec) {
 
 // announce tells jurors, old and new, and those who share a record with the sender, of its jury.
 type announce struct {
-	jury    Jury
-	leaving bool
+	jury      Jury
+	leaving   bool
+	awaitsYou bool // the change is not complete, and the receiver is on the old jury
 }
 
 func (*announce) Kind() wire.Kind { return kindAnnounce }
@@ -100,6 +101,7 @@ func (*announce) Kind() wire.Kind { return kindAnnounce }
 func (m *announce) Code(c *wire.Codec) {
 	m.jury.Code(c)
 	c.Bool(&m.leaving)
+	c.Bool(&m.awaitsYou)
 }
 
 // noted says that an announcement is on disk. From an old juror that never voted on the old

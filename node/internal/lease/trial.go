@@ -38,10 +38,10 @@ func (k *Keeper) tickTrials(now time.Duration) {
 	k.trying = false
 	for f := range k.files.All() {
 		m := f.jury.Member
-		juror := f.jury.has(k.env.Self.ID)
+		juror := k.needed(f)
 		switch {
-		case m.ID == k.env.Self.ID || f.jury.Version == 0:
-		case k.peers.SilentFor(m.ID) > 0 && (juror || k.jury.has(m.ID) || k.sharers.Has(m)):
+		case m.ID == k.env.Self.ID:
+		case k.peers.SilentFor(m.ID) > 0 && f.jury.Version != 0 && (juror || k.jury.has(m.ID) || k.sharers.Has(m)):
 			if f.trial == nil {
 				f.trial, f.polled = &trial{began: now, stances: make([]stance, len(f.jury.Jurors))}, 0
 			}
@@ -54,7 +54,7 @@ func (k *Keeper) tickTrials(now time.Duration) {
 			}
 		default:
 			f.trial = nil
-			if juror && now > f.grantedUntil-period/2 && now-f.polled >= period/2 {
+			if juror && (now > f.grantedUntil-period/2 || f.awaited && k.leaving) && now-f.polled >= period/2 {
 				// It has stopped asking. Either it names a newer jury, or it becomes a suspect.
 				f.polled = now
 				k.send(m.Peer, &poll{jury: f.jury})

@@ -1,0 +1,33 @@
+package sim
+
+import (
+	"bytes"
+	"testing"
+)
+
+func TestSeeds(t *testing.T) {
+	const seeds = 400
+	var total Report
+	for seed := range uint64(seeds) {
+		report, err := Run(seed, nil)
+		if err != nil {
+			t.Fatalf("%v\nNarrate it with: scripts/simulate --replay %d", err, seed)
+		}
+		total.Answered += report.Answered
+		total.Verdicts += report.Verdicts
+	}
+	if total.Answered < 50*seeds || total.Verdicts < seeds/2 {
+		t.Errorf("the runs did too little to prove anything: %+v", total)
+	}
+}
+
+func TestSeedReplaysExactly(t *testing.T) {
+	for seed := range uint64(10) {
+		var first, second bytes.Buffer
+		_, _ = Run(seed, &first) // TestSeeds judges the outcome
+		_, _ = Run(seed, &second)
+		if first.Len() == 0 || !bytes.Equal(first.Bytes(), second.Bytes()) {
+			t.Errorf("seed %d ran differently the second time", seed)
+		}
+	}
+}
