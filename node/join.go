@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"sync"
 	"time"
 
@@ -23,6 +24,9 @@ const (
 	// seedInterval is how often a node on a ring meets one of its seeds again, which merges the
 	// sides of a partition that has healed.
 	seedInterval = 5 * time.Second
+	// smallRing is the number of neighbours below which a node's neighbours are the whole ring.
+	smallRing    = 8
+	welcomePause = 5 * time.Millisecond
 )
 
 // enterRing founds a ring or joins one, and returns when the node has its place.
@@ -63,6 +67,7 @@ func (n *Node) enterRing(ctx context.Context) error {
 	case <-ctx.Done():
 		return fmt.Errorf("could not find a place on the ring of %s: %w", seed.Node, ctx.Err())
 	}
+	n.awaitWelcome(ctx, settings.Lease)
 	event := n.cfg.Log.Info().Str("addr", self.Addr).Stringer("node", self.ID).Stringer("ring", settings.RingID).
 		Int("replicas", settings.Replicas).Stringer("lease", settings.Lease)
 	if founding {
@@ -71,6 +76,31 @@ func (n *Node) enterRing(ctx context.Context) error {
 		event.Str("through", seed.Node.Addr).Msg("joined the ring")
 	}
 	return nil
+}
+
+// awaitWelcome waits until the nodes of a small ring have heard of this one. Until then, one that is
+// told to stop could take itself for the last, and stop without handing its keys over.
+func (n *Node) awaitWelcome(ctx context.Context, patience time.Duration) {
+	var neighbours []wire.Peer
+	n.engine.do(func(c *core.Core) { neighbours = slices.Clone(c.Neighbours()) })
+	if len(neighbours) >= smallRing {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	var greeters sync.WaitGroup
+	defer greeters.Wait()
+	for _, peer := range neighbours {
+		greeters.Go(func() {
+			for ; ctx.Err() == nil; time.Sleep(welcomePause) {
+				var g protocol.Greeting
+				err := protocol.Ask(ctx, n.endpoint.Link(peer), &protocol.Greet{}, &g)
+				if err != nil || len(g.Neighbours) >= smallRing || protocol.IndexPeer(g.Neighbours, n.ID()) >= 0 {
+					return
+				}
+			}
+		})
+	}
 }
 
 // findRing returns the greeting of a seed that is on a ring, or a zero one if this node is to

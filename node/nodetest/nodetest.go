@@ -24,6 +24,10 @@ import (
 // patience is how long anything may take before the test fails.
 const patience = time.Minute
 
+// leastDelay gives QUIC a round trip to measure. Under testing/synctest it would otherwise see none,
+// and pace its packets as for a slow network.
+const leastDelay = 5 * time.Microsecond
+
 // clientIP is the host of clients, which no fault touches unless a test names Clients.
 const clientIP = "127.0.255.1"
 
@@ -60,6 +64,7 @@ func Start(t testing.TB, n int, opts ...Option) *Ring {
 		t.Fatalf("nodetest: a ring needs at least one node, not %d", n)
 	}
 	r := &Ring{t: t, net: memnet.New()}
+	r.net.SetDelay(leastDelay)
 	for _, opt := range opts {
 		opt(r)
 	}
