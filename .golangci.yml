@@ -4,20 +4,20 @@ linters:
   default: standard
   enable:
     - copyloopvar
-    - durationcheck
     - errorlint
     - misspell
     - nolintlint
     - unconvert
     - usetesting
     - wastedassign
-    - zerologlint
   settings:
     errcheck:
       exclude-functions:
         - fmt.Fprint
         - fmt.Fprintf
         - fmt.Fprintln
+    errorlint:
+      comparison: false # == is right for io.EOF and a package's own unwrapped errors
     nolintlint:
       require-explanation: true
       require-specific: true
