@@ -89,7 +89,8 @@ func (l *Link) Connected() bool { return l.session.Load() != nil }
 
 // Silent reports whether the link has failed, or has waited 300 ms for its dial or for the answer
 // to a ping. A peer that is only slow to answer calls is not silent, and time for which this
-// process did not run is not counted. Asking keeps a silent link probing, so that it recovers.
+// process did not run is not counted. A dial that follows an unanswered one is silent until it
+// succeeds. Asking keeps a silent link probing, so that it recovers.
 func (l *Link) Silent() bool {
 	if !l.silent.Load() {
 		return l.state() == failed

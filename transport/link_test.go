@@ -100,6 +100,19 @@ func TestPeerThatStartsLate(t *testing.T) {
 	}
 }
 
+func TestDeadPeerStaysSilentFromOneDialToTheNext(t *testing.T) {
+	simulate(t, func(t *testing.T, w world) {
+		a, to := w.node(1), wire.Peer{ID: 2, Addr: ip(2) + ":7400"}
+		first := a.Link(to)
+		eventually(t, "it dials again", func() bool { return a.Link(to) != first })
+		if !a.Link(to).Silent() {
+			t.Error("callers would wait for the second dial as they did for the first")
+		}
+		w.node(2)
+		eventually(t, "the peer is heard", func() bool { return !a.Link(to).Silent() })
+	})
+}
+
 // F12.
 func TestPartitionHeals(t *testing.T) {
 	for _, outage := range []time.Duration{2 * time.Second, 50 * time.Second, 3 * time.Minute} {
