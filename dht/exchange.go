@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/ringlet-dht/ringlet/dht/protocol"
-	"github.com/ringlet-dht/ringlet/dht/ring"
 	"github.com/ringlet-dht/ringlet/transport"
 	"github.com/ringlet-dht/ringlet/transport/wire"
 )
@@ -54,7 +53,7 @@ func (x *exchange) run(ctx context.Context) error {
 	if err := ctx.Err(); err != nil {
 		return fmt.Errorf("%w: %w", ErrUnavailable, err)
 	}
-	holders := x.client.routes.holders(ring.Hash(x.request.Key))
+	holders := x.client.routes.holders(x.request.Point())
 	if len(holders) == 0 || x.request.Op == protocol.Locate {
 		return x.search(ctx, newSearch(x.client, holders))
 	}
@@ -110,7 +109,7 @@ func (x *exchange) deposed(ctx context.Context, primary wire.Peer) bool {
 	defer probe.release()
 	probe.request = protocol.Request{Op: protocol.Locate, Key: append(probe.request.Key[:0], x.request.Key...)}
 	probe.deadline = x.deadline
-	s := newSearch(x.client, x.client.routes.holders(ring.Hash(x.request.Key)))
+	s := newSearch(x.client, x.client.routes.holders(x.request.Point()))
 	s.failed(primary, protocol.ErrSilent)
 	s.round = 1                         // the holders that we know may be gone as well
 	found, _ := probe.askAround(ctx, s) // a failure only means that nothing is known yet

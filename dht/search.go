@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/ringlet-dht/ringlet/dht/protocol"
-	"github.com/ringlet-dht/ringlet/dht/ring"
 	"github.com/ringlet-dht/ringlet/transport"
 	"github.com/ringlet-dht/ringlet/transport/wire"
 )
@@ -119,7 +118,7 @@ func (x *exchange) search(ctx context.Context, s *search) error {
 		}
 		s.round++
 		s.asked, s.answered, s.widened, s.silent = s.asked[:0], false, false, 0
-		if known := x.client.routes.holders(ring.Hash(x.request.Key)); len(s.holders) == 0 {
+		if known := x.client.routes.holders(x.request.Point()); len(s.holders) == 0 {
 			s.holders = known
 		}
 		s.plan()

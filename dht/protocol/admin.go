@@ -112,6 +112,7 @@ func (*Restart) Kind() wire.Kind { return KindRestart }
 // Code implements wire.Body.
 func (r *Restart) Code(c *wire.Codec) {
 	wire.Uint(c, &r.AboveEra)
+	c.Require(r.AboveEra < 1<<62, "the era leaves no room for versions")
 	wire.List(c, &r.Arcs, MaxArcs, CodeArc)
 }
 

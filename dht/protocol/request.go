@@ -15,6 +15,7 @@ type Op uint8
 const (
 	Get    Op = iota
 	Locate    // only asks who holds the key
+	Scan      // reads a Page
 	Put
 	Delete
 	opCount
@@ -36,14 +37,16 @@ const (
 
 // A Request is one operation on one key.
 type Request struct {
-	Op  Op
-	Key []byte
+	Op   Op
+	Key  []byte
+	From ring.Point // for Scan, instead of Key
 
 	// For writes.
 	Value     []byte
 	Condition Condition
 	Version   uint64        // for IfVersion
-	TTL       time.Duration // zero: the value does not expire
+	TTL       time.Duration // zero: the value does not expire, unless at ExpiresAt
+	ExpiresAt int64         // Unix milliseconds
 
 	// Searching asks the primary for its Route, which the caller had wrong or not at all.
 	Searching bool
@@ -62,7 +65,11 @@ func (r *Request) Code(c *wire.Codec) {
 	}
 	wire.Uint(c, &r.Op)
 	c.Require(r.Op < opCount, "unknown operation")
-	c.Bytes(&r.Key, wire.MaxKey)
+	if r.Op == Scan {
+		wire.Uint(c, &r.From)
+	} else {
+		c.Bytes(&r.Key, wire.MaxKey)
+	}
 	if r.Op.Writes() {
 		c.Bytes(&r.Value, wire.MaxValue)
 		wire.Uint(c, &r.Condition)
@@ -71,12 +78,21 @@ func (r *Request) Code(c *wire.Codec) {
 			wire.Uint(c, &r.Version)
 		}
 		wire.Int(c, &r.TTL)
-		c.Require(r.TTL >= 0, "negative lifetime")
+		wire.Int(c, &r.ExpiresAt)
+		c.Require(r.TTL >= 0 && r.ExpiresAt >= 0, "negative lifetime")
 	}
 	c.Bool(&r.Searching)
 	if r.Searching {
 		wire.Uint(c, &r.Silent)
 	}
+}
+
+// Point returns the point whose primary must answer.
+func (r *Request) Point() ring.Point {
+	if r.Op == Scan {
+		return r.From
+	}
+	return ring.Hash(r.Key)
 }
 
 // Clone returns a request that shares no memory with r.

@@ -72,7 +72,7 @@ func (c *Core) Restart(req *protocol.Restart, caller protocol.Caller) {
 		c.custody.StartEra(req.Arcs, req.AboveEra, "restarted by recover")
 		caller.Reply(&protocol.Result{})
 	}
-	if c.lease.Held() {
+	if !c.lease.Lapsed() {
 		restart()
 		return
 	}

@@ -54,9 +54,10 @@ type Core struct {
 	stopped    bool
 
 	// Reused for the messages that every write causes.
-	codec wire.Codec
-	write replica.Write
-	ack   stream.Ack
+	codec  wire.Codec
+	write  replica.Write
+	ack    stream.Ack
+	stored replica.Stored
 }
 
 // New returns a node that is on no ring. Restore its disk, if it has one, and then call one of
@@ -78,17 +79,6 @@ func New(cfg Config) *Core {
 	return c
 }
 
-// Restore takes back one entry that an earlier run saved. Entries must come in the order saved.
-func (c *Core) Restore(kind wire.Kind, body []byte) error {
-	entry, err := c.decode(kind, body)
-	if err == nil {
-		c.lease.Restore(entry)
-		c.custody.Restore(entry)
-		c.replica.Restore(entry)
-	}
-	return err
-}
-
 // Found starts a ring, with this node as sole holder of all of it.
 func (c *Core) Found() {
 	c.Resume()
@@ -101,6 +91,9 @@ func (c *Core) Found() {
 func (c *Core) Resume() {
 	c.start()
 	c.router.Found()
+	for _, p := range c.Acquaintances() {
+		c.Join(p)
+	}
 }
 
 // Join finds this node's place on the ring that via is on. For a node that has one, it mends a
@@ -178,10 +171,12 @@ func layer(kind wire.Kind) wire.Kind { return kind - kind%wire.KindsPerLayer }
 
 func (c *Core) decode(kind wire.Kind, body []byte) (wire.Message, error) {
 	var m wire.Message
-	switch {
-	case kind == replica.KindWrite:
+	switch kind {
+	case replica.KindWrite:
 		m = &c.write
-	case kind == stream.KindAck:
+	case replica.KindStored:
+		m = &c.stored
+	case stream.KindAck:
 		m = &c.ack
 	default:
 		m = NewMessage(kind)
@@ -220,26 +215,28 @@ func (c *Core) Flush() {
 	c.streams.Flush()
 	if changes := c.router.Changes(); changes != c.routing {
 		c.routing, c.neighbours, c.busy = changes, nodePeers(c.router.Neighbours()), true
+		for _, p := range c.neighbours {
+			c.reach.Introduce(p)
+		}
 		c.lease.Review()
-		c.custody.Wake()
+		c.custody.Rerouted()
 	}
 	c.custody.Flush()
 }
 
 // Tick lets time pass, and flushes.
 func (c *Core) Tick() {
-	if c.stopped {
-		return
-	}
 	now := c.env.Now()
 	stalled := now-c.lastTick > c.env.Period/2
-	c.lastTick = now
+	if c.lastTick = now; c.stopped {
+		return
+	}
 
 	c.reach.Tick(stalled)
 	c.lease.Tick(stalled)
 	routing, streaming := c.router.Tick(), c.streams.Tick()
 	c.busy = routing || streaming
-	c.replica.Tick()
+	c.replica.Tick(stalled)
 	c.custody.Wake()
 	c.Flush()
 	c.tickDeparture(now)

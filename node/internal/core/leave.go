@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/ringlet-dht/ringlet/dht/ring"
+	"github.com/ringlet-dht/ringlet/node/internal/lease"
 	"github.com/ringlet-dht/ringlet/transport/wire"
 )
 
@@ -23,10 +24,16 @@ type departure struct {
 	retiring, retired   bool
 }
 
-// Leave has this node's copies made again elsewhere, waits until records and juries have let it
-// go, and passes a verdict on itself. It calls done with nil when the node can stop, or with the
+// Leave hands this node's arcs over, waits until records and juries have let it go, and passes a
+// verdict on itself. Its copies are first made again elsewhere.
+// It calls done with nil when the node can stop, or with the
 // reason why it cannot leave. Either way the next call is Stop, or after a failure Stay.
-func (c *Core) Leave(done func(error)) {
+func (c *Core) Leave(done func(error)) { c.depart(lease.ForGood, done) }
+
+// GoAway is Leave for a node that keeps its files and means to return.
+func (c *Core) GoAway(done func(error)) { c.depart(lease.Away, done) }
+
+func (c *Core) depart(intent lease.Intent, done func(error)) {
 	switch now := c.env.Now(); {
 	case c.departure != nil && c.departure.retired:
 		done(nil)
@@ -37,7 +44,7 @@ func (c *Core) Leave(done func(error)) {
 	default:
 		c.departure = &departure{done: []func(error){done}, accompanied: now, leased: now}
 		c.env.Log.Info().Msg("leaving: handing keys over")
-		c.lease.SetLeaving(true)
+		c.lease.SetIntent(intent)
 		c.router.Withdraw()
 	}
 }
@@ -46,7 +53,7 @@ func (c *Core) Leave(done func(error)) {
 func (c *Core) Stay() bool {
 	if d := c.departure; d != nil && !d.retired {
 		c.departure = nil
-		c.lease.SetLeaving(false)
+		c.lease.SetIntent(lease.Staying)
 		c.router.Found()
 		d.end(errors.New("the leave was called off"))
 	}
@@ -79,6 +86,10 @@ func (c *Core) tickDeparture(now time.Duration) {
 	if c.lease.Held() {
 		d.leased = now
 	}
+	patience := 3 * c.env.Period
+	if c.lease.Intent(c.env.Self.ID) == lease.Away {
+		patience = c.env.Period // stopping without a handover loses nothing
+	}
 	switch {
 	case d.retiring && c.lease.Retired():
 		d.retired = true
@@ -87,9 +98,9 @@ func (c *Core) tickDeparture(now time.Duration) {
 	case !d.retiring && !c.custody.Listed() && c.lease.Released():
 		d.retiring = true
 		c.lease.Retire()
-	case now-d.accompanied > 3*c.env.Period:
+	case now-d.accompanied > patience:
 		d.end(ErrLastNode)
-	case now-d.leased > 3*c.env.Period:
+	case now-d.leased > patience:
 		d.end(ErrNoLease)
 	}
 }

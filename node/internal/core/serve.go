@@ -4,7 +4,6 @@ import (
 	"slices"
 
 	"github.com/ringlet-dht/ringlet/dht/protocol"
-	"github.com/ringlet-dht/ringlet/dht/ring"
 	"github.com/ringlet-dht/ringlet/node/internal/custody"
 	"github.com/ringlet-dht/ringlet/transport/wire"
 )
@@ -20,7 +19,7 @@ type redirect struct {
 
 // redirect tells a caller whom to ask instead. A holder knows; any other node looks it up.
 func (c *Core) redirect(req *protocol.Request, caller protocol.Caller) {
-	point := ring.Hash(req.Key)
+	point := req.Point()
 	route, holder := c.custody.Route(point)
 	switch {
 	case c.forward(req, caller, route):

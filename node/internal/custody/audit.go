@@ -6,6 +6,7 @@ import (
 
 	"github.com/ringlet-dht/ringlet/dht/protocol"
 	"github.com/ringlet-dht/ringlet/dht/ring"
+	"github.com/ringlet-dht/ringlet/node/internal/lease"
 	"github.com/ringlet-dht/ringlet/transport/wire"
 )
 
@@ -18,7 +19,7 @@ const auditRest = 10
 func (w *Warden) tendClaims(now time.Duration) {
 	var orphans, audits []ring.Arc
 	for arc, c := range w.claims.All() {
-		if !c.listed {
+		if !c.listed && (!c.keeping || w.Lease.Leaving(w.env.Self.ID)) {
 			continue
 		}
 		t := w.termAt(arc.To)
@@ -142,6 +143,20 @@ func (w *Warden) onReport(from wire.Peer, m *report) {
 	}
 }
 
+// dispensable reports whether to let go of an arc that has gone on without this node. A copy is
+// kept until it is plain that the node will not be added, since it would spare that add most of
+// its work. Routing needs a while to want a node that has just returned.
+func (w *Warden) dispensable(c *claim, primary standing) bool {
+	const grace = 6 // lease periods
+	switch intent := w.Lease.Intent(w.env.Self.ID); {
+	case !c.keeping || intent == lease.Away:
+		return primary >= serving
+	case intent == lease.Staying && w.returnedAt != 0 && w.env.Now() < w.returnedAt+grace*w.env.Period:
+		return false
+	}
+	return primary == content
+}
+
 // weigh acts on another node's word about an arc that lies within one claim.
 func (w *Warden) weigh(from wire.Peer, arc ring.Arc, p *piece) {
 	whole, c := w.claims.At(arc.To)
@@ -152,8 +167,7 @@ func (w *Warden) weigh(from wire.Peer, arc ring.Arc, p *piece) {
 			w.report(from, arc) // it has yet to meet our era
 		}
 		return
-	case c.listed && !listed && p.installed.Compare(c.installed) > 0 && (p.standing == content || p.standing == serving && !c.keeping):
-		// The arc has gone on without us. A copy is kept until it is plain that we will not be added.
+	case (c.listed || c.keeping) && !listed && p.installed.Compare(c.installed) > 0 && w.dispensable(c, p.standing):
 		w.release(arc, nil)
 		return
 	case w.termAt(arc.To) != nil:

@@ -3,6 +3,7 @@ package custody
 import (
 	"github.com/ringlet-dht/ringlet/dht/protocol"
 	"github.com/ringlet-dht/ringlet/dht/ring"
+	"github.com/ringlet-dht/ringlet/node/internal/lease"
 	"github.com/ringlet-dht/ringlet/node/internal/stream"
 	"github.com/ringlet-dht/ringlet/transport/wire"
 )
@@ -86,15 +87,20 @@ func (w *Warden) onInstall(in *stream.In, m *install) {
 		return
 	}
 	w.Replica.RaiseMark(m.mark)
-	w.setRecord(m.arc, protocol.Epoch{Ballot: m.ballot, Counter: m.counter}, record, in)
+	w.setRecord(m.arc, protocol.Epoch{Ballot: m.ballot, Counter: m.counter}, record, m.away, in)
 	for _, jury := range m.juries {
 		w.Lease.Learn(jury)
 	}
 }
 
 // setRecord installs a record on this node, under the ballot that it has promised on all of arc.
-func (w *Warden) setRecord(arc ring.Arc, epoch protocol.Epoch, record protocol.Members, through *stream.In) {
+func (w *Warden) setRecord(arc ring.Arc, epoch protocol.Epoch, record protocol.Members, away wire.NodeID, through *stream.In) {
 	c := claim{custodyState: custodyState{epoch.Ballot, epoch, record, true, true}, through: through}
+	if _, before := w.claims.At(arc.To); away == before.vacancy.node {
+		c.vacancy = before.vacancy
+	} else if away != 0 {
+		c.vacancy = vacancy{away, w.env.Now() + awayFor}
+	}
 	w.trust(&c)
 	w.claims.Set(arc, c)
 	w.save(arc, &c)
@@ -108,18 +114,22 @@ func (w *Warden) onGiveUp(in *stream.In, m *giveUp) {
 	}
 }
 
-// release gives up this node's record and copy of arc, which is always safe: it only stops being
-// a holder. For a drop, keepOpen is the stream of its promise; otherwise the promise is closed.
+// release gives up this node's record of arc, which is always safe: it only stops being a holder.
+// The copy goes too, unless the node means to return for it. For a drop, keepOpen is the stream
+// of its promise; otherwise the promise is closed.
 func (w *Warden) release(arc ring.Arc, keepOpen *stream.In) {
+	returning := w.Lease.Intent(w.env.Self.ID) == lease.Away
 	for piece, c := range w.claims.Edit(arc) {
-		c.record, c.keeping, c.through, c.orphaned = nil, false, keepOpen, 0
+		c.record, c.keeping, c.through, c.orphaned = nil, c.keeping && returning, keepOpen, 0
 		if c.listed = keepOpen != nil; c.listed {
 			c.hint, c.auditAt = []wire.Peer{keepOpen.Peer}, w.env.Now()+w.env.Period/4
 		}
 		w.save(piece, c)
 	}
 	w.endTerms(arc)
-	w.Replica.Discard(arc)
+	if !returning {
+		w.Replica.Discard(arc)
+	}
 	w.recordsChanged, w.due = true, true
 }
 

@@ -57,6 +57,8 @@ type Warden struct {
 	claims  ring.Map[claim]
 	terms   ring.Map[*term]
 	highest uint64 // of all the ballot numbers seen
+	// returnedAt is when this node last came back, by a restart or as a new incarnation.
+	returnedAt time.Duration
 
 	due            bool // something happened that Plan should look at
 	recordsChanged bool
@@ -73,7 +75,17 @@ type claim struct {
 	auditAt  time.Duration // the next
 	doubts   int           // audits since anyone was known to serve
 	orphaned time.Duration // since when nobody seems to lead; zero if somebody does
-	cleared  []wire.Peer   // nodes that would not stand in the way of a recover
+	vacancy  vacancy
+	cleared  []wire.Peer // nodes that would not stand in the way of a recover
+}
+
+// awayFor is how long a record keeps a place for a node that has stopped with its files.
+const awayFor = time.Minute
+
+// A vacancy is a place in a record that is kept for a node which is away.
+type vacancy struct {
+	node  wire.NodeID
+	until time.Duration
 }
 
 // New returns the core of a node that holds nothing, on a ring that keeps so many replicas.
@@ -87,12 +99,19 @@ func (w *Warden) Restore(entry wire.Message) {
 		w.claims.Set(e.arc, claim{custodyState: e.custodyState})
 		w.Replica.RaiseMark(e.mark)
 		w.see(e.promised)
-		w.recordsChanged = true
+		w.recordsChanged, w.returnedAt = true, w.env.Now()
 		if e.keeping {
 			w.Replica.Keep(e.arc)
 		} else {
 			w.Replica.Discard(e.arc)
 		}
+	}
+}
+
+// SaveState saves all that Restore needs, so that older entries can be forgotten.
+func (w *Warden) SaveState() {
+	for arc, c := range w.claims.All() {
+		w.save(arc, c)
 	}
 }
 
@@ -140,7 +159,7 @@ func (w *Warden) Reincarnated() {
 	for _, c := range w.claims.All() {
 		c.through, c.auditAt, c.orphaned = nil, 0, 0
 	}
-	w.due, w.recordsChanged = true, true
+	w.due, w.recordsChanged, w.returnedAt = true, true, w.env.Now()
 }
 
 // StreamBroke reacts to the end of a stream, and so of every promise made through it.

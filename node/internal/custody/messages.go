@@ -104,6 +104,7 @@ type install struct {
 	counter uint64
 	juries  []lease.Jury // of the record's members, in order
 	mark    uint64
+	away    wire.NodeID // whose place in the record is being kept, if anyone's
 }
 
 func (*install) Kind() wire.Kind { return kindInstall }
@@ -113,6 +114,7 @@ func (m *install) Code(c *wire.Codec) {
 	wire.Uint(c, &m.counter)
 	wire.List(c, &m.juries, protocol.MaxPeers, (*lease.Jury).Code)
 	wire.Uint(c, &m.mark)
+	wire.Uint(c, &m.away)
 }
 
 // giveUp tells a member that it is being dropped.
@@ -167,7 +169,7 @@ func (m *report) Code(c *wire.Codec) {
 	wire.Uint(c, &m.incarnation)
 	wire.List(c, &m.pieces, protocol.MaxArcs, func(p *piece, c *wire.Codec) {
 		protocol.CodeArc(&p.arc, c)
-		p.custodyState.Code(c)
+		p.Code(c)
 		wire.Uint(c, &p.standing)
 	})
 }
@@ -177,8 +179,8 @@ type custodyState struct {
 	promised  protocol.Ballot
 	installed protocol.Epoch   // the record's, and it outlives the record
 	record    protocol.Members // nil if none; never changed in place
-	keeping   bool             // it has a copy: it has a record, or is being added
-	listed    bool             // some record may name it: it is keeping, or was until a drop that may not be done
+	keeping   bool             // it has a copy: it has a record, is being added, or was away
+	listed    bool             // some record may name it: from the start of an add until a drop is known to be done
 }
 
 func (s *custodyState) Code(c *wire.Codec) {

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/ringlet-dht/ringlet/dht/protocol"
+	"github.com/ringlet-dht/ringlet/node/internal/lease"
 	"github.com/ringlet-dht/ringlet/node/internal/stream"
 	"github.com/ringlet-dht/ringlet/transport/wire"
 )
@@ -11,7 +12,9 @@ import (
 // add makes another node a holder, while writes go on.
 func (w *Warden) add(t *term, peer wire.Peer) {
 	op := &operation{purpose: toAdd, name: "adding " + peer.String(), newcomer: protocol.Member{Peer: peer}, harmless: true}
-	t.op = op
+	if t.op, op.cost = op, 1; w.Replica.Table().Digest(t.arc).Count > 0 {
+		op.cost = copyCost
+	}
 	old := t.backups
 	var newcomer *stream.Out
 	w.askPromise(t, peer, t.epoch, func(p *promise, out *stream.Out) bool {
@@ -41,6 +44,9 @@ func (w *Warden) add(t *term, peer wire.Peer) {
 // drop takes a live member out of the record.
 func (w *Warden) drop(t *term, member protocol.Member) {
 	t.op = &operation{name: "dropping " + member.String()}
+	if w.Lease.Intent(member.ID) == lease.Away {
+		t.away = member.ID
+	}
 	out := t.backupOf(member.ID)
 	w.send(t, out, &giveUp{t.scope()})
 	t.after(func() {

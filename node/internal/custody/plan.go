@@ -5,14 +5,29 @@ import (
 	"time"
 
 	"github.com/ringlet-dht/ringlet/dht/protocol"
+	"github.com/ringlet-dht/ringlet/node/internal/lease"
 	"github.com/ringlet-dht/ringlet/transport/wire"
 )
 
-// maxAdds is how many copies a primary makes at once.
-const maxAdds = 3
+// A primary makes three copies of arcs with keys at once, or many more of empty ones.
+const (
+	copyCost  = 10
+	addBudget = 3 * copyCost
+)
 
-// Wake makes the next Flush plan, because routing or the lease has changed.
+// fewestCopies is how few copies an arc makes do with while a node is away.
+const fewestCopies = 2
+
+// Wake makes the next Flush plan, because time has passed or the lease is back.
 func (w *Warden) Wake() { w.due = true }
+
+// Rerouted makes the next Flush look again at the arcs that were where routing wanted them.
+func (w *Warden) Rerouted() {
+	for _, t := range w.allTerms() {
+		t.content = false
+	}
+	w.due = true
+}
 
 // Busy reports whether the core needs frequent ticks.
 func (w *Warden) Busy() bool { return w.busy }
@@ -32,25 +47,25 @@ func (w *Warden) Flush() {
 }
 
 func (w *Warden) tendTerms(now time.Duration) {
-	terms, adds := w.allTerms(), 0
+	terms, budget := w.allTerms(), addBudget
 	for _, t := range terms {
-		if t.op != nil && t.op.purpose == toAdd {
-			adds++
+		if t.op != nil {
+			budget -= t.op.cost
 		}
 	}
 	held := w.Lease.Held()
 	for _, t := range terms {
 		switch {
-		case !w.current(t):
+		case t.content || !w.current(t):
 			continue
 		case t.op != nil:
 			w.tendOperation(t, now)
-		case now < t.restAt || !held:
+		case now < t.restAt || !held || t.queued && budget <= 0:
 		case t.state == idle:
 			w.takeOver(t)
 		default:
-			if w.move(t, now, adds < maxAdds); t.op != nil && t.op.purpose == toAdd {
-				adds++
+			if w.move(t, now, budget > 0); t.op != nil {
+				budget -= t.op.cost
 			}
 		}
 		w.busy = w.busy || held && !t.content
@@ -67,15 +82,20 @@ func (w *Warden) tendOperation(t *term, now time.Duration) {
 }
 
 // move starts the next step, if there is one, that brings a served arc to its wanted holders.
-// No step leaves it with fewer copies than the ring keeps, or than there are nodes staying.
+// No step leaves it with fewer copies than the ring keeps, or than there are nodes staying, except
+// to let a node go away.
 func (w *Warden) move(t *term, now time.Duration, mayAdd bool) {
-	t.content = false
+	t.queued = false
 	wish, ok := w.wishFor(t, now)
 	if !ok || slices.ContainsFunc(t.record, func(m protocol.Member) bool { return w.Routing.Suspects(m.ID) }) {
 		return
 	}
 	if t.arc.Splits(wish.Arc.From) {
-		w.split(wish.Arc.From)
+		// Cut on backwards for as long as we own the arcs, rather than once in each pass.
+		for rest := t.arc; ok && rest.Splits(wish.Arc.From); wish, ok = w.Routing.Wanted(rest.To) {
+			rest.To = wish.Arc.From
+			w.split(rest.To)
+		}
 		return
 	}
 	owner := wish.Holders[0]
@@ -84,11 +104,15 @@ func (w *Warden) move(t *term, now time.Duration, mayAdd bool) {
 	switch {
 	case owner.ID != w.env.Self.ID && t.record.Index(owner.ID) >= 0 && !w.Lease.Leaving(owner.ID):
 		w.handOver(t, owner)
-	case hasSpare && (len(t.record) > w.replicas || len(missing) == 0 && w.Lease.Leaving(spare.ID)):
+	case hasSpare && (len(t.record) > w.replicas || len(missing) == 0 && w.Lease.Leaving(spare.ID)),
+		hasSpare && len(t.record) > fewestCopies && w.Lease.Intent(spare.ID) == lease.Away:
 		w.drop(t, spare)
 	case len(missing) > 0:
-		missing = slices.DeleteFunc(missing, func(p wire.Peer) bool { return w.Routing.Suspects(p.ID) || w.Lease.Leaving(p.ID) })
-		if mayAdd && len(missing) > 0 {
+		keptFor := w.keptFor(t, now)
+		missing = slices.DeleteFunc(missing, func(p wire.Peer) bool {
+			return w.Routing.Suspects(p.ID) || w.Lease.Leaving(p.ID) || keptFor != 0 && p.ID != keptFor && p != owner
+		})
+		if t.queued = !mayAdd; mayAdd && len(missing) > 0 {
 			w.add(t, missing[0])
 		}
 	case owner.ID != w.env.Self.ID || hasSpare:
@@ -103,6 +127,15 @@ func (w *Warden) move(t *term, now time.Duration, mayAdd bool) {
 			w.merge(before, t)
 		}
 	}
+}
+
+// keptFor returns the node for which adds to t's arc wait, if there is one.
+func (w *Warden) keptFor(t *term, now time.Duration) wire.NodeID {
+	if _, c := w.claims.At(t.arc.To); now < c.vacancy.until && len(t.record) >= fewestCopies &&
+		!slices.ContainsFunc(t.record, func(m protocol.Member) bool { return w.Lease.Leaving(m.ID) }) {
+		return c.vacancy.node
+	}
+	return 0
 }
 
 // spareMember returns a backup that routing does not want, a leaving one first.
@@ -128,11 +161,11 @@ func (w *Warden) wishFor(t *term, now time.Duration) (Wish, bool) {
 	}
 	period, cache := w.env.Period, &t.wish
 	usable := cache.heardAt != 0 && cache.Arc.Contains(t.arc.To)
-	if usable && now-cache.heardAt < period/10 {
-		return cache.Wish, true
+	if usable && now-cache.heardAt < period/5 {
+		return cache.Wish, cache.Holders[0].ID != w.env.Self.ID // if it were ours, Wanted would have said
 	}
 	// Ask again at once if the last answer only aged, or was for the other half of a split.
-	if cache.askedAt <= cache.heardAt || now-cache.askedAt > period/4 {
+	if cache.askedAt <= cache.heardAt || now-cache.askedAt > period/2 {
 		cache.askedAt, cache.heardAt = now, 0
 		w.Routing.Lookup(t.arc.To, func(wish Wish, ok bool) {
 			if ok && w.current(t) && wish.Arc.Contains(t.arc.To) {

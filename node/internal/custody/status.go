@@ -56,6 +56,8 @@ func (w *Warden) Status() []protocol.ArcStatus {
 			s.Move = t.op.name
 		case t != nil && t.state == idle:
 			s.Move = "about to take over"
+		case t != nil && !t.content && w.keptFor(t, w.env.Now()) != 0:
+			s.Move = "a copy short, for up to a minute, while node " + c.vacancy.node.String() + " is away"
 		case t != nil && !t.content:
 			s.Move = "not yet on its wanted holders"
 		}

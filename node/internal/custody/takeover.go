@@ -51,6 +51,9 @@ func (w *Warden) takeOver(t *term) {
 	}
 	// 4. Install on ourselves, then on the others.
 	install = func() {
+		if len(record) < len(t.record) {
+			t.away = 0 // a copy was lost, which cannot wait
+		}
 		w.installHere(t, record, func() {
 			w.installOn(t, holders, func() { w.serve(t, holders) })
 		})

@@ -18,12 +18,14 @@ type term struct {
 	state   termState
 	record  protocol.Members // a copy of the claims', which all agree
 	epoch   protocol.Epoch   // under the term's latest ballot
+	away    wire.NodeID      // for whom the record keeps a place
 	backups []*stream.Out    // where writes go, while it serves
 	op      *operation       // at most one at a time
 
 	why      string        // for the log: why this node is becoming the primary
 	failures int           // since it last served
 	restAt   time.Duration // no new operation before this
+	queued   bool          // it waits only for its turn to add
 	content  bool          // the arc is where routing wants it
 	wish     wishCache
 }
@@ -41,6 +43,7 @@ const (
 type operation struct {
 	purpose  purpose
 	name     string           // for status
+	cost     int              // of an add, against addBudget
 	newcomer protocol.Member  // of an add
 	fenced   protocol.Members // by a take over
 	harmless bool             // it has changed nothing yet, so it can simply be forgotten
@@ -92,7 +95,7 @@ func (w *Warden) beginTerm(arc ring.Arc, why string) *term {
 	w.claims.Cut(arc.From)
 	w.claims.Cut(arc.To)
 	_, c := w.claims.At(arc.To)
-	t := &term{arc: arc, record: c.record, why: why}
+	t := &term{arc: arc, record: c.record, away: c.vacancy.node, why: why}
 	w.terms.Set(arc, t)
 	w.Replica.Hold(arc)
 	w.due = true
@@ -113,7 +116,7 @@ func (w *Warden) split(p ring.Point) {
 	}
 	first := *t
 	first.arc.To, t.arc.From = p, p
-	first.content, t.content = false, false
+	first.content, t.content, first.queued, t.queued = false, false, false, false
 	w.terms.Set(first.arc, &first)
 	w.claims.Cut(p)
 	if t.state == served {
@@ -172,7 +175,7 @@ func (w *Warden) fail(t *term) {
 // retake stops serving until this node has taken over again. Takers that compete back off at random.
 func (w *Warden) retake(t *term) {
 	t.stop()
-	t.state, t.backups, t.content, t.restAt = idle, nil, false, 0
+	t.state, t.backups, t.content, t.queued, t.restAt = idle, nil, false, false, 0
 	if t.failures > 0 {
 		t.restAt = w.env.Now() + w.env.Jitter(min(w.env.Period/40<<min(t.failures, 6), w.env.Period))
 	}
@@ -265,13 +268,16 @@ func (w *Warden) equalize(t *term, out *stream.Out) *replica.Equalizer {
 func (w *Warden) installHere(t *term, record protocol.Members, then func()) {
 	t.epoch.Counter++
 	t.record = record
-	w.setRecord(t.arc, t.epoch, record, nil)
+	if len(record) >= w.replicas || record.Index(t.away) >= 0 {
+		t.away = 0
+	}
+	w.setRecord(t.arc, t.epoch, record, t.away, nil)
 	w.sync(t, then)
 }
 
 // installOn installs the term's record on other members, and calls then when they all have it.
 func (w *Warden) installOn(t *term, outs []*stream.Out, then func()) {
-	m := &install{scope: t.scope(), counter: t.epoch.Counter, mark: w.Replica.Mark()}
+	m := &install{scope: t.scope(), counter: t.epoch.Counter, mark: w.Replica.Mark(), away: t.away}
 	for _, member := range t.record {
 		m.juries = append(m.juries, w.Lease.JuryOf(member))
 	}

@@ -17,22 +17,49 @@ type farewell struct {
 	sentAt  time.Duration
 }
 
-// SetLeaving says whether this node is on its way out, so that juries and records let it go.
-func (k *Keeper) SetLeaving(leaving bool) {
-	k.leaving, k.farewell = leaving, nil
+// An Intent says whether a node is on its way out, so that juries and records let it go.
+type Intent uint8
+
+// The intents.
+const (
+	Staying Intent = iota
+	Away           // it is stopping, but keeps its files and means to return
+	ForGood
+)
+
+// SetIntent declares this node's intent.
+func (k *Keeper) SetIntent(intent Intent) {
+	k.intent, k.farewell = intent, nil
 	k.tell()
+}
+
+// Intent returns what a node last declared.
+func (k *Keeper) Intent(id wire.NodeID) Intent {
+	if id == k.env.Self.ID {
+		return k.intent
+	}
+	if f := k.files.Get(id); f != nil && k.env.Now() < f.intentUntil {
+		return f.intent
+	}
+	return Staying
+}
+
+// Leaving reports whether a node is on its way out, for a while or for good.
+func (k *Keeper) Leaving(id wire.NodeID) bool { return k.Intent(id) != Staying }
+
+func (k *Keeper) leaving() bool { return k.intent != Staying }
+
+func (k *Keeper) noteIntent(f *file, intent Intent) {
+	if f != nil && intent != Staying {
+		f.intent, f.intentUntil = intent, k.env.Now()+k.env.Period
+	}
 }
 
 // Retire passes a verdict on this leaving member, and tells every member that it knows.
 func (k *Keeper) Retire() {
-	f := &farewell{member: k.Self()}
-	for file := range k.files.All() {
-		if peer := file.jury.Member.Peer; peer.ID != k.env.Self.ID {
-			f.unaware = append(f.unaware, peer)
-		}
-	}
+	f := &farewell{member: k.Self(), unaware: k.Acquaintances()}
 	k.Reincarnate(func() {
-		if k.leaving {
+		if k.leaving() {
 			k.farewell = f
 			k.tickFarewell(k.env.Now())
 		}

@@ -11,8 +11,9 @@ import (
 type file struct {
 	fileEntry
 	grantedUntil time.Duration
-	awaited      bool          // a change of its jury may still be waiting for our answer
-	leavingUntil time.Duration // it has to keep saying so, since it may stay or restart
+	awaited      bool // a change of its jury may still be waiting for our answer
+	intent       Intent
+	intentUntil  time.Duration // it has to keep saying so, since it may stay or restart
 	polled       time.Duration
 	trial        *trial
 }
@@ -59,21 +60,6 @@ func (k *Keeper) JuryOf(m protocol.Member) Jury {
 	return Jury{Member: m}
 }
 
-// Leaving reports whether a node has said that it is on its way out.
-func (k *Keeper) Leaving(id wire.NodeID) bool {
-	if id == k.env.Self.ID {
-		return k.leaving
-	}
-	f := k.files.Get(id)
-	return f != nil && k.env.Now() < f.leavingUntil
-}
-
-func (k *Keeper) noteLeaving(f *file, leaving bool) {
-	if f != nil && leaving {
-		f.leavingUntil = k.env.Now() + k.env.Period
-	}
-}
-
 // Released reports whether every other member's jury has let this node go. A silent member
 // keeps it until there is a verdict, or it is plain that none can be had.
 func (k *Keeper) Released() bool {
@@ -101,7 +87,7 @@ func (k *Keeper) onAsk(from wire.Peer, m *ask) {
 		f.grantedUntil = k.env.Now() + k.env.Period
 	}
 	f.awaited = f.awaited || m.version > f.jury.Version
-	k.send(from, &grant{*m, f.voted, k.Self().Incarnation, k.leaving})
+	k.send(from, &grant{*m, f.voted, k.Self().Incarnation, k.intent})
 }
 
 func (k *Keeper) onAnnounce(from wire.Peer, m *announce) {
@@ -110,7 +96,7 @@ func (k *Keeper) onAnnounce(from wire.Peer, m *announce) {
 		k.send(from, &verdict{m.jury.Member})
 		return
 	}
-	k.noteLeaving(f, m.leaving)
+	k.noteIntent(f, m.intent)
 	if m.jury.Version == f.jury.Version {
 		f.awaited = m.awaitsYou
 	}

@@ -29,19 +29,22 @@ func (k *Keeper) Review() {
 		return
 	}
 	ideal := k.idealJurors()
-	urgent := len(ideal) != len(k.jury.Jurors) || k.accused() || slices.ContainsFunc(k.jury.Jurors, k.unfit)
+	moved := func(p wire.Peer) bool { return k.jury.has(p.ID) && !slices.Contains(k.jury.Jurors, p) }
+	urgent := len(ideal) != len(k.jury.Jurors) || k.accused() ||
+		slices.ContainsFunc(k.jury.Jurors, k.unfit) || slices.ContainsFunc(ideal, moved)
 	outOfOrder := slices.ContainsFunc(ideal, func(p wire.Peer) bool { return !k.jury.has(p.ID) })
 	if !urgent && (!outOfOrder || k.env.Now()-k.changedAt < juryRest*k.env.Period) {
 		return
 	}
-	// Old grants stop counting before anyone can hear of the new version.
-	k.expiry, k.saving = host.Time{}, true
-	k.changedAt, k.lastHeld = k.env.Now(), k.env.Now()
-	k.old, k.jury = k.jury, Jury{k.Self(), k.jury.Version + 1, ideal}
-	k.env.Log.Debug().Uint64("version", k.jury.Version).Int("jurors", len(ideal)).Msg("changing jury")
-	k.env.Disk.Save(&k.ownEntry)
+	next := ownEntry{Jury{k.Self(), k.jury.Version + 1, ideal}, k.jury}
+	k.env.Log.Debug().Uint64("version", next.jury.Version).Int("jurors", len(ideal)).Msg("changing jury")
+	k.saving = true
+	k.saveOwn(next)
 	k.env.Disk.Sync(func() {
 		if !k.retiring {
+			// Old grants count while the disk works, and stop before anyone hears of the new version.
+			k.expiry, k.ownEntry = host.Time{}, next
+			k.changedAt, k.lastHeld = k.env.Now(), k.env.Now()
 			k.present()
 		}
 	})
@@ -105,14 +108,14 @@ func (k *Keeper) tell() {
 }
 
 func (k *Keeper) inform(p wire.Peer) {
-	if !k.told[p.ID] || k.leaving {
+	if !k.told[p.ID] || k.leaving() {
 		k.announceTo(p)
 	}
 }
 
 func (k *Keeper) announceTo(p wire.Peer) {
-	if !k.saving && !k.retiring {
-		k.send(p, &announce{k.jury, k.leaving, k.old.has(p.ID)})
+	if !k.retiring {
+		k.send(p, &announce{k.jury, k.intent, k.old.has(p.ID)})
 	}
 }
 
@@ -132,7 +135,7 @@ func (k *Keeper) poke() {
 }
 
 func (k *Keeper) onNoted(from wire.Peer, m *noted) {
-	if m.incarnation != k.Self().Incarnation || k.saving || k.retiring {
+	if m.incarnation != k.Self().Incarnation || k.retiring {
 		return
 	}
 	k.against = max(k.against, m.voted)
@@ -146,7 +149,7 @@ func (k *Keeper) onNoted(from wire.Peer, m *noted) {
 	if k.accepted = protocol.AddPeers(k.accepted, from); len(k.accepted) >= k.old.majority() {
 		old := k.old
 		k.old = Jury{}
-		k.env.Disk.Save(&k.ownEntry)
+		k.saveOwn(k.ownEntry)
 		k.count()
 		k.env.Disk.Sync(func() { // after a restart we would have needed them again
 			for _, juror := range old.Jurors {

@@ -9,6 +9,8 @@
 package lease
 
 import (
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/ringlet-dht/ringlet/dht/protocol"
@@ -43,6 +45,8 @@ type Keeper struct {
 	events Events
 
 	member
+	stored   ownEntry // as last saved, which may be ahead of member
+	intent   Intent
 	farewell *farewell
 	files    host.Roster[file]
 	judged   map[wire.NodeID]uint64 // the last incarnation with a verdict
@@ -56,6 +60,7 @@ type Keeper struct {
 func New(env host.Env, peers Peers, events Events) *Keeper {
 	k := &Keeper{env: env, peers: peers, events: events, judged: map[wire.NodeID]uint64{}}
 	k.jury = k.firstJury(1)
+	k.stored = k.ownEntry
 	return k
 }
 
@@ -63,7 +68,7 @@ func New(env host.Env, peers Peers, events Events) *Keeper {
 func (k *Keeper) Restore(entry wire.Message) {
 	switch e := entry.(type) {
 	case *ownEntry:
-		k.ownEntry = *e
+		k.ownEntry, k.stored = *e, *e
 		k.jury.Member.Peer = k.env.Self // the address may be new
 	case *fileEntry:
 		k.files.Set(e.jury.Member.ID, &file{fileEntry: *e})
@@ -71,6 +76,33 @@ func (k *Keeper) Restore(entry wire.Message) {
 		k.judged[e.member.ID] = e.member.Incarnation
 		k.files.Delete(e.member.ID)
 	}
+}
+
+// SaveState saves all that Restore needs, so that older entries can be forgotten.
+func (k *Keeper) SaveState() {
+	k.env.Disk.Save(&k.stored)
+	for _, id := range slices.Sorted(maps.Keys(k.judged)) {
+		k.env.Disk.Save(&verdict{protocol.Member{Peer: wire.Peer{ID: id}, Incarnation: k.judged[id]}})
+	}
+	for f := range k.files.All() {
+		k.env.Disk.Save(&f.fileEntry)
+	}
+}
+
+func (k *Keeper) saveOwn(e ownEntry) {
+	k.stored = e
+	k.env.Disk.Save(&k.stored)
+}
+
+// Acquaintances returns the other nodes whose members are known and have no verdict.
+func (k *Keeper) Acquaintances() []wire.Peer {
+	var peers []wire.Peer
+	for f := range k.files.All() {
+		if peer := f.jury.Member.Peer; peer.ID != k.env.Self.ID {
+			peers = append(peers, peer)
+		}
+	}
+	return peers
 }
 
 // Start asks for the first grants. As a juror, the node acts as if it had just granted to everyone.
@@ -96,7 +128,7 @@ func (k *Keeper) Tick(stalled bool) {
 }
 
 // Busy reports whether the core needs frequent ticks.
-func (k *Keeper) Busy() bool { return k.trying || k.changing() || k.leaving }
+func (k *Keeper) Busy() bool { return k.trying || k.changing() || k.leaving() }
 
 // Handle takes one of this package's messages.
 func (k *Keeper) Handle(from wire.Peer, m wire.Message) {

@@ -21,9 +21,8 @@ const (
 // member is a node's state as the holder of a lease.
 type member struct {
 	ownEntry
-	saving   bool // ownEntry is not on disk yet, so nobody may hear of it
+	saving   bool // the next jury is on its way to disk
 	retiring bool // this incarnation will never count a grant again
-	leaving  bool
 
 	round   uint64
 	asks    [rememberedAsks]host.Time // when each recent round began
@@ -45,13 +44,8 @@ type member struct {
 // Self returns this node's current member.
 func (k *Keeper) Self() protocol.Member { return k.jury.Member }
 
-// Jury returns this member's jury, as far as others may know it.
-func (k *Keeper) Jury() Jury {
-	if k.saving && k.changing() {
-		return k.old
-	}
-	return k.jury
-}
+// Jury returns this member's jury.
+func (k *Keeper) Jury() Jury { return k.jury }
 
 // Juries returns the juries on which the lease depends: during a change, the old one too.
 func (k *Keeper) Juries() []Jury {
@@ -67,6 +61,9 @@ func (k *Keeper) Held() bool {
 	now := k.env.Clock.Now()
 	return now.Mono < k.expiry.Mono && now.Wall < k.expiry.Wall
 }
+
+// Lapsed reports whether the lease has been gone for longer than any change of jury takes.
+func (k *Keeper) Lapsed() bool { return !k.Held() && k.env.Now()-k.lastHeld > k.env.Period }
 
 // Standing describes the lease.
 func (k *Keeper) Standing() protocol.Standing {
@@ -86,7 +83,7 @@ func (k *Keeper) present() {
 }
 
 func (k *Keeper) tickMember(now time.Duration) {
-	if k.saving || k.retiring {
+	if k.retiring {
 		return
 	}
 	period := k.env.Period
@@ -128,8 +125,8 @@ func (k *Keeper) askJurors() {
 }
 
 func (k *Keeper) onGrant(from wire.Peer, m *grant) {
-	k.noteLeaving(k.file(protocol.Member{Peer: from, Incarnation: m.jurorIncarnation}), m.jurorLeaving)
-	if m.incarnation != k.Self().Incarnation || k.saving || k.retiring {
+	k.noteIntent(k.file(protocol.Member{Peer: from, Incarnation: m.jurorIncarnation}), m.jurorIntent)
+	if m.incarnation != k.Self().Incarnation || k.retiring {
 		return
 	}
 	k.against = max(k.against, m.voted)
@@ -174,11 +171,11 @@ func (k *Keeper) Reincarnate(then func()) {
 	// No votes back this verdict, so it must be on disk before anyone hears of it.
 	k.retiring, k.expiry = true, host.Time{}
 	next := ownEntry{jury: k.firstJury(k.Self().Incarnation + 1)}
-	k.env.Disk.Save(&next)
+	k.saveOwn(next)
 	k.env.Disk.Sync(func() {
 		k.spread(k.Self())
 		afterwards := k.afterwards
-		k.member = member{ownEntry: next, leaving: k.leaving, round: k.round, lastHeld: k.env.Now(), told: map[wire.NodeID]bool{}}
+		k.member = member{ownEntry: next, round: k.round, lastHeld: k.env.Now(), told: map[wire.NodeID]bool{}}
 		k.events.Reincarnated()
 		k.present()
 		for _, then := range afterwards {

@@ -77,7 +77,7 @@ type grant struct {
 	ask
 	voted            uint64
 	jurorIncarnation uint64
-	jurorLeaving     bool
+	jurorIntent      Intent
 }
 
 func (*grant) Kind() wire.Kind { return kindGrant }
@@ -86,13 +86,13 @@ func (m *grant) Code(c *wire.Codec) {
 	m.ask.Code(c)
 	wire.Uint(c, &m.voted)
 	wire.Uint(c, &m.jurorIncarnation)
-	c.Bool(&m.jurorLeaving)
+	wire.Uint(c, &m.jurorIntent)
 }
 
 // announce tells jurors, old and new, and those who share a record with the sender, of its jury.
 type announce struct {
 	jury      Jury
-	leaving   bool
+	intent    Intent
 	awaitsYou bool // the change is not complete, and the receiver is on the old jury
 }
 
@@ -100,7 +100,7 @@ func (*announce) Kind() wire.Kind { return kindAnnounce }
 
 func (m *announce) Code(c *wire.Codec) {
 	m.jury.Code(c)
-	c.Bool(&m.leaving)
+	wire.Uint(c, &m.intent)
 	c.Bool(&m.awaitsYou)
 }
 

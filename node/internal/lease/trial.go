@@ -54,7 +54,7 @@ func (k *Keeper) tickTrials(now time.Duration) {
 			}
 		default:
 			f.trial = nil
-			if juror && (now > f.grantedUntil-period/2 || f.awaited && k.leaving) && now-f.polled >= period/2 {
+			if juror && (now > f.grantedUntil-period/2 || f.awaited && k.leaving()) && now-f.polled >= period/2 {
 				// It has stopped asking. Either it names a newer jury, or it becomes a suspect.
 				f.polled = now
 				k.send(m.Peer, &poll{jury: f.jury})

@@ -74,6 +74,15 @@ func (w *Watcher) Heard(from wire.Peer) {
 	}
 }
 
+// Introduce takes routing's word for the address of a peer that has not been heard from, which
+// may have come back at a new one.
+func (w *Watcher) Introduce(to wire.Peer) {
+	if p := w.peers.Get(to.ID); p != nil && (p.suspect || p.heard == 0) && p.Addr != to.Addr {
+		p.Addr = to.Addr
+		w.send(p, wire.Peer{}, wire.Control, &Ping{})
+	}
+}
+
 // Check pings a peer now, because somebody else cannot reach it.
 func (w *Watcher) Check(to wire.Peer) {
 	p, now := w.peer(to), w.env.Now()
@@ -220,7 +229,7 @@ func (w *Watcher) peer(to wire.Peer) *peer {
 	if p == nil {
 		p = &peer{Peer: to}
 		w.peers.Set(to.ID, p)
-	} else if p.suspect {
+	} else if p.suspect || p.heard == 0 {
 		p.Addr = to.Addr
 	}
 	return p

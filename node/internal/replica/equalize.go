@@ -11,7 +11,7 @@ const (
 	maxFanOut  = 16        // parts that an arc which differs is cut into
 	fewEntries = 2         // sending so few is cheaper than comparing further
 	batchBytes = 128 << 10 // sent before waiting for the answers, which callers' writes queue behind
-	entryCost  = 32        // about what an entry costs beyond its key and value
+	entryCost  = 20        // about what an entry costs beyond its key and value
 )
 
 // An Equalizer makes another node's copy of an arc equal to this one. It shares the stream with
@@ -89,6 +89,8 @@ func (e *Equalizer) compare() {
 		for i, p := range m.parts {
 			switch {
 			case d.parts[i] == same:
+			case d.parts[i] == crowded && p.arc.Span() > 0:
+				e.unsure = append(e.unsure, p.arc.Divide(maxFanOut)...)
 			case d.parts[i] == empty || p.digest.Count <= fewEntries || p.arc.Span() == 0:
 				e.unequal = append(e.unequal, unequal{p.arc, d.parts[i] == empty})
 			default:
@@ -110,21 +112,15 @@ func orRefusal(a stream.Answer) stream.Answer {
 // What the other side should not have is pruned afterwards: a copy is never wiped first.
 func (e *Equalizer) sendEntries(budget int) (sent int) {
 	next := &e.unequal[len(e.unequal)-1]
-	covered, last := prune{ballot: e.ballot, arc: next.arc}, next.arc.From
-	write := Write{ballot: e.ballot}
-	e.replica.table.Walk(next.arc, func(entry store.Entry) bool {
-		if sent >= budget && entry.Point != last { // keys that share a point go together
-			covered.arc.To = last
-			return false
-		}
-		write.entry, last = entry, entry.Point
+	write, covered := Write{ballot: e.ballot}, prune{ballot: e.ballot}
+	covered.arc = e.replica.walk(next.arc, budget, func(entry store.Entry) {
+		write.change.Entry = entry
 		e.send(&write, e)
 		e.Sent++
-		sent += len(entry.Key) + len(entry.Value) + entryCost
+		sent += entrySize(entry)
 		if !next.empty {
 			covered.keep = append(covered.keep, entry.Sum())
 		}
-		return true
 	})
 	if !next.empty {
 		e.send(&covered, e)

@@ -2,6 +2,7 @@ package replica
 
 import (
 	"slices"
+	"time"
 
 	"github.com/ringlet-dht/ringlet/dht/protocol"
 	"github.com/ringlet-dht/ringlet/dht/ring"
@@ -31,6 +32,7 @@ type write struct {
 	point           ring.Point
 	ballot, version uint64
 	size            int
+	since           time.Duration // the last tick before it
 	caller          protocol.Caller
 	searching       bool
 	readers         []*call
@@ -48,8 +50,9 @@ func (r *Replica) newWrite(m *Write) *write {
 		w = &write{replica: r}
 		w.synced = func() { w.Answered(nil) }
 	}
-	w.point, w.ballot, w.version = m.entry.Point, m.ballot, m.entry.Version
-	w.size, w.index = len(m.entry.Key)+len(m.entry.Value), len(f.all)
+	w.point, w.ballot, w.version = m.change.Point, m.ballot, m.change.Version
+	w.size, w.index = len(m.change.Key)+len(m.change.Value), len(f.all)
+	w.since = r.tickedAt
 	f.all, f.latest[w.point] = append(f.all, w), w
 	f.bytes += w.size
 	return w
@@ -67,14 +70,25 @@ func (w *write) Answered(refusal stream.Answer) {
 		return
 	}
 	if w.index >= 0 {
-		wasFull := r.inFlight.full()
 		r.remove(w)
 		r.conclude(w, protocol.Done)
-		if wasFull && !r.inFlight.full() {
-			r.Resume()
-		}
+		r.fillRoom()
 	}
 	r.inFlight.spare = append(r.inFlight.spare, w)
+}
+
+// giveUpOnWrites tells callers that the fate of their writes is unknown, once the lease is gone or
+// no verdict is coming. The writes stay in flight, but leave their room to other arcs.
+func (r *Replica) giveUpOnWrites() {
+	const hopeless = 4 // lease periods
+	cutOff := r.tickedAt-r.leasedAt > r.env.Period/4
+	for _, w := range r.inFlight.all {
+		if age := r.tickedAt - w.since; age > hopeless*r.env.Period || cutOff && age > r.env.Period {
+			r.tell(w, protocol.Unknown)
+			r.inFlight.bytes, w.size = r.inFlight.bytes-w.size, 0
+		}
+	}
+	r.fillRoom()
 }
 
 // endWrites ends every write in flight on arc.
@@ -100,12 +114,17 @@ func (r *Replica) remove(w *write) {
 	}
 }
 
-// conclude answers a write's caller, and then those who waited for it.
-func (r *Replica) conclude(w *write, outcome protocol.Outcome) {
+// tell answers a write's caller, if it still has one.
+func (r *Replica) tell(w *write, outcome protocol.Outcome) {
 	if w.caller.Via != nil {
 		r.answer(w.caller, w.point, w.searching, protocol.Reply{Outcome: outcome, Version: w.version})
 		w.caller = protocol.Caller{}
 	}
+}
+
+// conclude answers a write's caller, and then those who waited for it.
+func (r *Replica) conclude(w *write, outcome protocol.Outcome) {
+	r.tell(w, outcome)
 	for _, c := range r.waiting.take(&w.readers) {
 		r.finishRead(c)
 	}

@@ -14,6 +14,7 @@ const (
 	kindCompare
 	kindDifferences
 	kindPrune
+	KindStored
 )
 
 // NewMessage returns an empty message or disk entry of one of this package's kinds, or nil.
@@ -27,22 +28,41 @@ func NewMessage(kind wire.Kind) wire.Message {
 		return new(differences)
 	case kindPrune:
 		return new(prune)
+	case KindStored:
+		return new(Stored)
 	}
 	return nil
 }
 
 // Each op carries the number of its ballot. The stream says whose ballot that is.
 
-// A Write sets or deletes one key on a copy. It is a disk entry too.
-type Write struct {
-	stream.Header
-	ballot  uint64
-	entry   store.Entry
-	deletes bool
+// Stored is the disk entry that sets or deletes one key.
+type Stored struct {
+	store.Entry
+	Deletes bool
 }
 
-// Entry returns what is written, and whether that is a delete.
-func (m *Write) Entry() (entry store.Entry, deletes bool) { return m.entry, m.deletes }
+// Kind implements wire.Message.
+func (*Stored) Kind() wire.Kind { return KindStored }
+
+// Code implements wire.Body.
+func (s *Stored) Code(c *wire.Codec) {
+	c.Bytes(&s.Key, wire.MaxKey)
+	c.Bytes(&s.Value, wire.MaxValue)
+	wire.Uint(c, &s.Version)
+	wire.Int(c, &s.ExpiresAt)
+	c.Bool(&s.Deletes)
+	if c.Decoding() {
+		s.Point = ring.Hash(s.Key)
+	}
+}
+
+// A Write sets or deletes one key on another node's copy.
+type Write struct {
+	stream.Header
+	ballot uint64
+	change Stored
+}
 
 // Kind implements wire.Message.
 func (*Write) Kind() wire.Kind { return KindWrite }
@@ -51,14 +71,7 @@ func (*Write) Kind() wire.Kind { return KindWrite }
 func (m *Write) Code(c *wire.Codec) {
 	m.Header.Code(c)
 	wire.Uint(c, &m.ballot)
-	c.Bytes(&m.entry.Key, wire.MaxKey)
-	c.Bytes(&m.entry.Value, wire.MaxValue)
-	wire.Uint(c, &m.entry.Version)
-	wire.Int(c, &m.entry.ExpiresAt)
-	c.Bool(&m.deletes)
-	if c.Decoding() {
-		m.entry.Point = ring.Hash(m.entry.Key)
-	}
+	m.change.Code(c)
 }
 
 // compare asks which of some arcs differ from the sender's copy at this place in the stream.
@@ -92,6 +105,7 @@ const (
 	same likeness = iota
 	empty
 	different
+	crowded // by far more entries than the sender has, too many to prune at once
 )
 
 // differences answers compare with a likeness for each part.

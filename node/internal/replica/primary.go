@@ -10,7 +10,7 @@ import (
 
 // Do carries out a client's request and answers it exactly once, now or later. It does not keep req.
 func (r *Replica) Do(req *protocol.Request, caller protocol.Caller) {
-	r.do(&call{request: req, caller: caller, point: ring.Hash(req.Key)})
+	r.do(&call{request: req, caller: caller, point: req.Point()})
 }
 
 // A call is a request on its way through the replica.
@@ -21,12 +21,13 @@ type call struct {
 	since   time.Duration // when it first had to wait; from then on, request is the call's own
 
 	// For a call that has read, and waits for a write to be acknowledged.
-	result protocol.Reply
-	ballot protocol.Ballot
+	result  protocol.Reply
+	ballot  protocol.Ballot
+	scanned ring.Arc
 }
 
 func (r *Replica) do(c *call) {
-	_, slot := r.services.At(c.point)
+	arc, slot := r.services.At(c.point)
 	svc, req := *slot, c.request
 	switch {
 	case svc == nil:
@@ -35,6 +36,8 @@ func (r *Replica) do(c *call) {
 		r.wait(c, &r.waiting.turn)
 	case req.Op.Writes():
 		r.doWrite(c, svc)
+	case req.Op == protocol.Scan:
+		r.doScan(c, arc, svc)
 	case req.Op == protocol.Locate:
 		r.answerRead(c, svc, protocol.Reply{})
 	default:
@@ -55,8 +58,12 @@ func (r *Replica) doRead(c *call, svc *service) {
 }
 
 func (r *Replica) doWrite(c *call, svc *service) {
+	if r.inFlight.full() {
+		r.wait(c, &r.waiting.room)
+		return
+	}
 	// A write is safe without a lease, but it would likely never learn its fate.
-	if r.inFlight.full() || !r.custody.LeaseHeld() {
+	if !r.custody.LeaseHeld() {
 		r.wait(c, &r.waiting.turn)
 		return
 	}
@@ -80,7 +87,7 @@ func (r *Replica) doWrite(c *call, svc *service) {
 	}
 	entry := store.Entry{Point: c.point, Key: req.Key}
 	if req.Op == protocol.Put {
-		entry.Value = req.Value
+		entry.Value, entry.ExpiresAt = req.Value, req.ExpiresAt
 		if req.TTL > 0 {
 			entry.ExpiresAt = r.wallMillis() + int64((req.TTL-1)/time.Millisecond) + 1
 		}
@@ -92,8 +99,8 @@ func (r *Replica) doWrite(c *call, svc *service) {
 // there is one, is answered when the write is on every copy and every disk.
 func (r *Replica) order(svc *service, entry store.Entry, deletes bool, caller protocol.Caller, searching bool) {
 	entry.Version = r.mark + 1
-	r.write = Write{ballot: svc.ballot.Number, entry: entry, deletes: deletes}
-	r.apply(&r.write)
+	r.write = Write{ballot: svc.ballot.Number, change: Stored{entry, deletes}}
+	r.apply(&r.write.change)
 
 	w := r.newWrite(&r.write)
 	w.caller, w.searching, w.missing = caller, searching, len(svc.backups)+1
@@ -104,15 +111,10 @@ func (r *Replica) order(svc *service, entry store.Entry, deletes bool, caller pr
 	r.env.Disk.Sync(w.synced)
 }
 
-func (r *Replica) expired(e store.Entry) bool {
-	return e.ExpiresAt != 0 && e.ExpiresAt <= r.wallMillis()
-}
-
-// answerAbsent answers for a key without a value. An expired value is first deleted on every
-// copy, or a next primary with a slower clock would bring it back.
+// answerAbsent answers for a key without a value. An expired value is deleted first.
 func (r *Replica) answerAbsent(c *call, svc *service, expired bool, outcome protocol.Outcome) {
 	if expired {
-		r.order(svc, store.Entry{Point: c.point, Key: c.request.Key}, true, protocol.Caller{}, false)
+		r.expire(svc, c.point, c.request.Key)
 	}
 	r.answerRead(c, svc, protocol.Reply{Outcome: outcome})
 }
@@ -120,7 +122,11 @@ func (r *Replica) answerAbsent(c *call, svc *service, expired bool, outcome prot
 // answerRead gives out what was just read, once any write to the key is acknowledged, and only
 // under a lease.
 func (r *Replica) answerRead(c *call, svc *service, result protocol.Reply) {
-	if w := r.inFlight.latest[c.point]; w != nil {
+	r.answerAfter(r.inFlight.latest[c.point], c, svc, result)
+}
+
+func (r *Replica) answerAfter(w *write, c *call, svc *service, result protocol.Reply) {
+	if w != nil {
 		c.result, c.ballot = result, svc.ballot
 		r.wait(c, &w.readers)
 		return
@@ -134,7 +140,15 @@ func (r *Replica) answerRead(c *call, svc *service, result protocol.Reply) {
 
 // finishRead goes on with a call that was waiting for a write to end.
 func (r *Replica) finishRead(c *call) {
-	if svc := r.serving(c.point); svc != nil && svc.ballot == c.ballot && r.custody.LeaseHeld() {
+	read := ring.Arc{From: c.point - 1, To: c.point}
+	if c.request.Op == protocol.Scan {
+		read = c.scanned
+	}
+	valid := r.custody.LeaseHeld()
+	for _, svc := range r.services.Within(read) {
+		valid = valid && *svc != nil && (*svc).serving && (*svc).ballot == c.ballot
+	}
+	if valid {
 		r.answer(c.caller, c.point, c.request.Searching, c.result)
 		return
 	}

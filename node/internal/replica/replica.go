@@ -37,12 +37,15 @@ type Replica struct {
 	table   *store.Table
 	mark    uint64 // no version that this node has met is higher
 
-	services ring.Map[*service]
-	inFlight inFlight
-	waiting  waiting
-	drains   []drain
-	trash    ring.Map[bool] // arcs whose entries are still to be deleted
-	littered bool
+	services           ring.Map[*service]
+	inFlight           inFlight
+	waiting            waiting
+	drains             []drain
+	trash              ring.Map[bool] // arcs whose entries are still to be deleted
+	littered           bool
+	filling            bool // fillRoom is running
+	reaper             reaper
+	tickedAt, leasedAt time.Duration // the last tick, and the last at which the lease was held
 
 	// Reused, so that a request allocates nothing.
 	write Write
@@ -59,7 +62,7 @@ type service struct {
 
 // New returns a replica of nothing.
 func New(env host.Env, custody Custody) *Replica {
-	return &Replica{env: env, custody: custody, table: store.New(), inFlight: inFlight{latest: map[ring.Point]*write{}}}
+	return &Replica{env: env, custody: custody, tickedAt: env.Now(), table: store.New(), inFlight: inFlight{latest: map[ring.Point]*write{}}}
 }
 
 // Table returns the node's entries, for reading.
@@ -106,13 +109,19 @@ func (r *Replica) Resign(arc ring.Arc) {
 	r.Resume()
 }
 
-// Tick turns away requests that have waited long, and deletes some discarded entries.
-func (r *Replica) Tick() {
+// Tick turns away requests that have waited long, and deletes some discarded and expired entries.
+// After a stall of our own, the answers to writes may simply not have been read yet.
+func (r *Replica) Tick(stalled bool) {
+	if r.tickedAt = r.env.Now(); stalled || r.custody.LeaseHeld() {
+		r.leasedAt = r.tickedAt
+	}
+	if !stalled {
+		r.giveUpOnWrites()
+	}
 	r.expireWaiting()
 	r.sweep()
+	r.reap()
 }
 
 // Busy reports whether the replica needs frequent ticks.
-func (r *Replica) Busy() bool { return r.littered || r.waiting.count > 0 }
-
-func (r *Replica) wallMillis() int64 { return int64(r.env.Clock.Now().Wall / time.Millisecond) }
+func (r *Replica) Busy() bool { return r.littered || r.waiting.count > 0 || r.reaper.busy }

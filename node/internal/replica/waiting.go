@@ -19,7 +19,8 @@ const patience = 4
 
 // waiting is the calls that have had no effect and no answer yet.
 type waiting struct {
-	turn         []*call // for a take over, a lease, or room in flight; others wait on a write
+	turn         []*call // for a take over or a lease
+	room         []*call // for room in flight, first come first served; the rest wait on some write
 	count, bytes int
 }
 
@@ -58,6 +59,22 @@ func (r *Replica) Resume() {
 	for _, c := range r.waiting.take(&r.waiting.turn) {
 		r.do(c)
 	}
+	r.fillRoom()
+}
+
+// fillRoom starts as many waiting writes as there is room for.
+func (r *Replica) fillRoom() {
+	if r.filling {
+		return
+	}
+	r.filling = true
+	for w := &r.waiting; len(w.room) > 0 && !r.inFlight.full(); {
+		c := w.room[0]
+		w.room[0], w.room = nil, w.room[1:]
+		w.forget(c)
+		r.do(c)
+	}
+	r.filling = false
 }
 
 func (r *Replica) expireWaiting() {
@@ -74,6 +91,14 @@ func (r *Replica) expireWaiting() {
 		return true
 	}
 	r.waiting.turn = slices.DeleteFunc(r.waiting.turn, expire)
+	r.waiting.room = slices.DeleteFunc(r.waiting.room, func(c *call) bool {
+		if c.since > oldest {
+			return false
+		}
+		r.waiting.forget(c)
+		c.caller.Reply(&protocol.Reply{Outcome: protocol.Overloaded})
+		return true
+	})
 	for _, w := range r.inFlight.all {
 		w.readers = slices.DeleteFunc(w.readers, expire)
 	}

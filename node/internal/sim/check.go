@@ -52,12 +52,10 @@ func (c *checker) saved(m wire.Message) {
 	if member, ok := lease.Judges(m); ok {
 		c.judge(member)
 	}
-	if write, ok := m.(*replica.Write); ok {
-		if entry, deletes := write.Entry(); deletes {
-			for _, p := range c.probes {
-				if p.point == entry.Point {
-					p.deleted = max(p.deleted, entry.Version)
-				}
+	if entry, ok := m.(*replica.Stored); ok && entry.Deletes {
+		for _, p := range c.probes {
+			if p.point == entry.Point {
+				p.deleted = max(p.deleted, entry.Version)
 			}
 		}
 	}

@@ -1,8 +1,10 @@
 package sim
 
 import (
+	"math"
 	"time"
 
+	"github.com/ringlet-dht/ringlet/dht/ring"
 	"github.com/ringlet-dht/ringlet/transport/wire"
 )
 
@@ -22,10 +24,12 @@ type disk struct {
 	durable bool
 	latency time.Duration // of a sync, at most
 
-	entries []encoded
-	safe    int           // so many entries would survive a crash
-	idleAt  time.Duration // when the last sync ends
-	waiting []func()
+	entries  []encoded
+	safe     int // so many entries would survive a crash
+	first    int // so many have been forgotten
+	cleaning bool
+	idleAt   time.Duration // when the last sync ends
+	waiting  []func()
 }
 
 // Save implements host.Disk.
@@ -56,8 +60,32 @@ func (d *disk) Sync(then func()) {
 	})
 }
 
+// clean does what the real disk's cleaner does: it has everything saved again, a little at a
+// time, and then forgets the entries from before.
+func (d *disk) clean() {
+	m, w := d.machine, d.machine.world
+	if !d.durable || d.cleaning {
+		return
+	}
+	d.cleaning = true
+	boot, old := m.boot, 0
+	var sweep func(after ring.Point)
+	sweep = func(after ring.Point) {
+		if last, wrapped := m.core.SaveKeys(after, 1); !wrapped {
+			w.after(w.between(0, period/5), func() { m.do(boot, func() { sweep(last) }) })
+			return
+		}
+		d.Sync(func() { d.first, d.cleaning = old, false })
+	}
+	m.do(boot, func() {
+		old = len(d.entries)
+		m.core.SaveState()
+		sweep(math.MaxUint64)
+	})
+}
+
 // crash keeps what was synced, and any amount of what followed.
 func (d *disk) crash() {
 	d.safe += d.machine.world.rand.IntN(len(d.entries) - d.safe + 1)
-	d.entries, d.waiting, d.idleAt = d.entries[:d.safe], nil, 0
+	d.entries, d.waiting, d.idleAt, d.cleaning = d.entries[:d.safe], nil, 0, false
 }

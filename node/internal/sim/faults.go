@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"fmt"
 	"slices"
 	"time"
 
@@ -20,6 +21,7 @@ type storm struct {
 	durable   float64 // the chance that a machine has a disk
 	skewed    bool    // clocks drift and disagree
 	over      bool
+	wentAway  bool // some machine stopped cleanly with its disk
 	lost      bool // some machine died with its state
 }
 
@@ -49,6 +51,9 @@ func (s *storm) rage(pace time.Duration) {
 	s.after(s.between(0, pace), func() {
 		if !s.over {
 			s.strike(pick(s.world, s.machines...))
+			if m := pick(s.world, s.machines...); m.core != nil {
+				m.disk.clean()
+			}
 			s.rage(pace)
 		}
 	})
@@ -113,8 +118,29 @@ func (s *storm) restartOne(victim *machine) {
 	}
 }
 
+// stopOne stops a machine that has a disk cleanly, and brings it back.
+func (s *storm) stopOne(victim *machine) {
+	if victim.disk.safe > 0 && !victim.leaving {
+		s.wentAway = true
+		victim.goAway(func() { s.after(s.duration(), func() { s.revive(victim) }) })
+	}
+}
+
+func (s *storm) stopAll(*machine) {
+	for _, m := range s.running() {
+		s.after(s.between(0, period/10), func() {
+			if m.core != nil && !s.over {
+				s.stopOne(m)
+			}
+		})
+	}
+}
+
 func (s *storm) revive(m *machine) {
 	if m.core == nil && !m.gone {
+		if s.chance(0.3) {
+			m.peer.Addr = fmt.Sprintf("%v.%d", m, m.boot)
+		}
 		s.say("%v restarts", m)
 		m.join()
 	}
@@ -206,6 +232,10 @@ func (s *storm) end() {
 		m.resume()
 		s.revive(m)
 	}
+	// A machine that is going away must have come back before the ring can be called settled.
+	s.runUntil(settleLimit, func() bool {
+		return !slices.ContainsFunc(s.machines, func(m *machine) bool { return m.away })
+	})
 }
 
 func (w *world) running() []*machine {

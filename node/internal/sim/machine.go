@@ -36,6 +36,7 @@ type machine struct {
 	tickAt   time.Duration // in true time
 	pausedAt time.Duration // zero while it runs
 	backlog  []func()      // events that came during a pause
+	away     bool          // from the start of a clean stop until it is back
 	leaving  bool
 	gone     bool // for good
 	left     bool // cleanly
@@ -52,7 +53,7 @@ func (w *world) addMachine(points []ring.Point, durable bool) *machine {
 	return m
 }
 
-func (m *machine) String() string { return m.peer.Addr }
+func (m *machine) String() string { return fmt.Sprintf("n%d", m.index) }
 
 // Now implements host.Clock.
 func (m *machine) Now() host.Time {
@@ -67,7 +68,7 @@ func (m *machine) Now() host.Time {
 // start boots the machine from whatever its disk has, and has enter put it on the ring.
 func (m *machine) start(enter func(*core.Core)) {
 	w := m.world
-	m.boot++
+	m.boot, m.away = m.boot+1, false
 	m.monoOffset += w.between(1, period) - m.Now().Mono
 	m.core = core.New(core.Config{
 		Env: host.Env{
@@ -76,7 +77,7 @@ func (m *machine) start(enter func(*core.Core)) {
 		},
 		Settings: w.settings, Positions: m.points, Weight: 1, Forward: m.forward,
 	})
-	for _, entry := range m.disk.entries {
+	for _, entry := range m.disk.entries[m.disk.first:] {
 		if err := m.core.Restore(entry.kind, entry.body); err != nil {
 			w.violate("%v cannot read its disk: %v", m, err)
 		}
@@ -99,7 +100,8 @@ func (m *machine) join() {
 
 func (m *machine) meetSeeds(boot int) {
 	if seed := m.world.someSeed(m); seed != m {
-		m.do(boot, func() { m.core.Join(seed.peer) })
+		via := seed.peer
+		m.do(boot, func() { m.core.Join(via) })
 	}
 	m.world.after(seedInterval, func() {
 		if m.boot == boot && m.core != nil {
@@ -160,6 +162,7 @@ func (m *machine) crash() {
 	}
 	m.core, m.backlog, m.leaving = nil, nil, false
 	m.gone = m.gone || !m.disk.durable
+	m.away = m.away && !m.gone
 	m.disk.crash()
 	m.world.checker.check(m)
 }
@@ -194,7 +197,27 @@ func (m *machine) resumeClocks() {
 	m.monoOffset += stopped - m.Now().Mono
 }
 
-// leave stops the machine cleanly, if the ring lets it.
+// goAway stops a machine with a disk cleanly, and calls then once it is down.
+func (m *machine) goAway(then func()) {
+	w, boot := m.world, m.boot
+	w.say("%v goes away", m)
+	m.leaving, m.away = true, true
+	m.do(boot, func() {
+		m.core.GoAway(func(error) { // it stops whether or not the ring lets it
+			m.core.Stop()
+			m.disk.Sync(func() {
+				w.after(0, func() {
+					if m.boot == boot && m.core != nil {
+						m.crash()
+						then()
+					}
+				})
+			})
+		})
+	})
+}
+
+// leave stops the machine cleanly and for good, if the ring lets it.
 func (m *machine) leave() {
 	w, boot := m.world, m.boot
 	w.say("%v leaves", m)

@@ -25,7 +25,7 @@ func TestMutantsAreCaught(t *testing.T) {
 		},
 		{
 			"read waits for the write", "replica/primary.go",
-			"w := r.inFlight.latest[c.point]; w != nil", "w := r.inFlight.latest[c.point]; false",
+			"r.answerAfter(r.inFlight.latest[c.point],", "r.answerAfter(nil,",
 		},
 		{
 			"read checks the lease", "replica/primary.go",

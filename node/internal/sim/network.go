@@ -25,11 +25,13 @@ type network struct {
 // A link is one direction between two machines.
 type link struct {
 	cuts    int              // faults that are dropping its messages
+	heardAt string           // where the far end was when the near one last heard from it
 	busyTil [2]time.Duration // by lane: nothing sent from now on arrives before this
 }
 
 type packet struct {
 	from, to *machine
+	sender   wire.Peer // from, as it was
 	lane     wire.Lane
 	message  wire.Message // valid only while it is being intercepted
 	encoded
@@ -52,9 +54,13 @@ func (n *network) link(from, to *machine) *link {
 func (m *machine) Send(to wire.Peer, lane wire.Lane, message wire.Message) {
 	w, n := m.world, &m.world.network
 	w.checker.saved(message)
-	p := &packet{m, w.byID[to.ID], lane, message, w.encode(message)}
+	p := &packet{m, w.byID[to.ID], m.peer, lane, message, w.encode(message)}
 	if p.to == nil || p.to == m {
 		w.violate("%v sent %T to %v", m, message, to)
+		return
+	}
+	// A node is found at its present address, or over a connection that it made since it moved.
+	if to.Addr != p.to.peer.Addr && n.link(m, p.to).heardAt != p.to.peer.Addr {
 		return
 	}
 	n.sent++
@@ -86,7 +92,11 @@ func (n *network) carry(p *packet) {
 func (p *packet) deliver() {
 	to := p.to
 	to.do(to.boot, func() {
-		if err := to.core.Receive(p.from.peer, p.kind, p.body); err != nil {
+		if p.sender != p.from.peer {
+			return // its connection ended when it moved
+		}
+		to.world.network.link(to, p.from).heardAt = p.sender.Addr
+		if err := to.core.Receive(p.sender, p.kind, p.body); err != nil {
 			to.world.violate("%v cannot read a message of kind %d from %v: %v", to, p.kind, p.from, err)
 		}
 	})

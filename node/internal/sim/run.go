@@ -86,7 +86,7 @@ func (s *storm) build(calm bool) {
 // brew draws this run's kinds of fault.
 func (s *storm) brew() {
 	all := []func(*machine){
-		s.joinOne, s.leaveOne, s.pauseOne, s.pauseAll, s.restartOne, s.cutPower, s.killOne,
+		s.joinOne, s.leaveOne, s.pauseOne, s.pauseAll, s.restartOne, s.cutPower, s.stopOne, s.stopAll, s.killOne,
 		s.slowDisk, s.jumpClock, s.partition, s.partition, s.cutLink, s.stallLinks,
 	}
 	for range 2 + s.rand.IntN(5) {
@@ -123,14 +123,18 @@ func (s *storm) splitBrain() {
 // converge demands that the ring settles and serves every key. It may call on an operator only
 // where the design does.
 func (s *storm) converge(recovered bool) bool {
-	unsettled := s.settle(settleLimit)
+	limit := settleLimit
+	if s.wentAway {
+		limit += time.Minute // for which a place may be kept for a node that is no longer wanted there
+	}
+	unsettled := s.settle(limit)
 	if unsettled != nil && s.fault == nil && s.lost && s.beyondRepair() {
 		if !recovered {
 			s.callers.verify()
 		}
 		recovered = true
 		s.recover(s.running())
-		unsettled = s.settle(settleLimit)
+		unsettled = s.settle(limit)
 	}
 	if unsettled != nil {
 		for _, status := range statuses(s.running()) {

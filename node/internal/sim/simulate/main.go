@@ -19,6 +19,7 @@ type flags struct {
 	Seeds    uint64  `default:"1000" help:"How many seeds to run."`
 	From     uint64  `default:"1" help:"The first seed."`
 	Failures int     `default:"10" help:"Stop after so many seeds have failed."`
+	Idle     []int   `placeholder:"NODES" help:"Measure idle rings of these sizes instead."`
 	Replay   *uint64 `placeholder:"SEED" help:"Narrate this one seed instead."`
 }
 
@@ -30,6 +31,10 @@ type tally struct {
 func main() {
 	var f flags
 	kong.Parse(&f, kong.Name("simulate"), kong.Description("Runs whole nodes under seeded faults, and checks them."))
+	if len(f.Idle) > 0 {
+		printIdleCosts(f.Idle)
+		return
+	}
 	debug.SetGCPercent(800) // a run's heap is tiny
 	if f.Replay != nil {
 		if _, err := sim.Run(*f.Replay, os.Stdout); err != nil {
@@ -82,4 +87,16 @@ func (t *tally) add(r sim.Report, err error) int {
 		fmt.Fprintf(os.Stderr, "%d seeds, %d failed\n", t.seeds, t.failed)
 	}
 	return t.failed
+}
+
+func printIdleCosts(sizes []int) {
+	fmt.Println("nodes\tarcs\tpointers\theap KiB\tpeers\tmessages/s\tbytes/s")
+	for _, nodes := range sizes {
+		c, err := sim.IdleCost(nodes)
+		if err != nil {
+			fmt.Println(err)
+			os.Exit(1)
+		}
+		fmt.Printf("%d\t%.0f\t%.0f\t%.0f\t%.0f\t%.1f\t%.0f\n", nodes, c.Arcs, c.Pointers, c.HeapKiB, c.Peers, c.Messages, c.Bytes)
+	}
 }
