@@ -159,7 +159,7 @@ func TestWriteWithoutRouteSurvivesDeadContact(t *testing.T) {
 
 func TestIdleClientFindsTheFewNodesLeft(t *testing.T) {
 	virtual(t, func(t *testing.T) {
-		r := nodetest.Start(t, 8)
+		r := nodetest.Start(t, 8, nodetest.Configure(func(_ int, cfg *node.Config) { cfg.Positions = 2 }))
 		c := r.Dial(dht.Config{Timeout: 2 * time.Second})
 		for i := range 40 {
 			put(t, c, fmt.Sprint(i), "v")

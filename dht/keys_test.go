@@ -128,7 +128,7 @@ func TestLifetimes(t *testing.T) {
 func TestVersionsRiseAcrossDeletesFailoversAndMoves(t *testing.T) {
 	virtual(t, func(t *testing.T) {
 		r := nodetest.Start(t, 4)
-		c, last := r.Client(), uint64(0)
+		var last uint64
 		for _, change := range []func(){
 			func() {},
 			func() { r.Kill(r.Holders("k")[0]) },
@@ -137,6 +137,7 @@ func TestVersionsRiseAcrossDeletesFailoversAndMoves(t *testing.T) {
 		} {
 			change()
 			r.Settle()
+			c := r.Dial(dht.Config{}) // an earlier client may know none of the nodes that are left
 			wantError(t, errOf(c.Get(t.Context(), "k")), dht.ErrNotFound)
 			for range 3 {
 				version := put(t, c, "k", "v")

@@ -60,6 +60,7 @@ func TestKilledInTurnDownToTwo(t *testing.T) {
 			r.Kill(i)
 			wantFilled(t, c, "v")
 			r.Settle()
+			l.runOn() // or one call could sit through two failovers
 		}
 		l.finish(c).wantFailover()
 		wantCopies(t, r, 2*(storedKeys+l.present(c)))

@@ -11,6 +11,8 @@ import (
 	"github.com/ringlet-dht/ringlet/dht/history"
 )
 
+const loadCallers = 8
+
 // A load is callers that make random calls and record them.
 type load struct {
 	t       *testing.T
@@ -19,9 +21,10 @@ type load struct {
 	stopped atomic.Bool
 	callers sync.WaitGroup
 
-	mu      sync.Mutex
-	errs    []error
-	longest time.Duration
+	mu       sync.Mutex
+	errs     []error
+	answered [loadCallers]int
+	longest  history.Op
 }
 
 // startLoad runs callers on keys all round the ring.
@@ -36,7 +39,7 @@ func startLoad(t *testing.T, clients ...*dht.Client) *load {
 // startLoadOn gives each key a value through each client, and then shares callers out among them.
 func startLoadOn(t *testing.T, keys []string, clients ...*dht.Client) *load {
 	t.Helper()
-	const callers, meanPause = 8, 30 * time.Millisecond
+	const meanPause = 30 * time.Millisecond
 	l := &load{t: t, keys: keys, history: history.NewRecorder()}
 	for _, c := range clients {
 		for _, key := range keys {
@@ -44,7 +47,7 @@ func startLoadOn(t *testing.T, keys []string, clients ...*dht.Client) *load {
 		}
 	}
 	t.Cleanup(l.stop)
-	for caller := range callers {
+	for caller := range loadCallers {
 		l.callers.Go(func() {
 			for rng := seeded(caller); !l.stopped.Load(); time.Sleep(time.Duration(rng.Int64N(int64(2 * meanPause)))) {
 				op, err := l.history.Random(t.Context(), clients[caller%len(clients)], rng, caller, keys[rng.IntN(len(keys))])
@@ -59,17 +62,27 @@ func startLoadOn(t *testing.T, keys []string, clients ...*dht.Client) *load {
 func (l *load) note(op history.Op, err error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.longest = max(l.longest, op.Return-op.Call)
+	if op.Return-op.Call > l.longest.Return-l.longest.Call {
+		l.longest = op
+	}
 	if err != nil {
 		l.errs = append(l.errs, fmt.Errorf("%s on %s, from %v to %v: %w", op, op.Key, op.Call, op.Return, err))
+	} else {
+		l.answered[op.Caller]++
 	}
 }
 
-// runOn waits until some more calls have been answered.
+// runOn waits until every caller has had a few more calls answered.
 func (l *load) runOn() {
 	l.t.Helper()
-	goal := l.history.Counts().Known + 30
-	await(l.t, 10*time.Second, "calls to be answered", func() bool { return l.history.Counts().Known >= goal })
+	progress := func() [loadCallers]int {
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		return l.answered
+	}
+	for caller, before := range progress() {
+		await(l.t, 10*time.Second, "calls to be answered", func() bool { return progress()[caller] >= before+3 })
+	}
 }
 
 func (l *load) stop() {
@@ -114,7 +127,7 @@ func (l *load) wantFailover() {
 	for _, err := range l.errs {
 		wantError(l.t, err, dht.ErrUnknownOutcome)
 	}
-	if l.longest > 1500*time.Millisecond {
-		l.t.Fatalf("a call stalled for %v", l.longest)
+	if op := l.longest; op.Return-op.Call > 1500*time.Millisecond {
+		l.t.Fatalf("%s on %s stalled from %v to %v", op, op.Key, op.Call, op.Return)
 	}
 }
