@@ -34,7 +34,7 @@ func randomEvent(rng *rand.Rand, n *node) []entry {
 		case 1, 2, 3, 4:
 			entries[i] = n.put(key, 0)
 		default: // the higher keys change so rarely that only the sweep keeps them
-			entries[i] = n.put(key>>rng.IntN(2)>>rng.IntN(8)&^255, 1+rng.IntN(40<<10))
+			entries[i] = n.put(key>>rng.IntN(2)>>rng.IntN(8)&^63, 1+rng.IntN(1500))
 		}
 	}
 	return entries
@@ -43,7 +43,7 @@ func randomEvent(rng *rand.Rand, n *node) []entry {
 // After each fault, in the log or in the replay before it, what is replayed must be exactly the
 // state after the last event that was acknowledged or after the one in flight.
 func TestCrashesLoseNothingSynced(t *testing.T) {
-	for seed := range 4 {
+	for seed := range 6 {
 		bubble(t, fmt.Sprint("seed ", seed), func(t *testing.T) {
 			rng, fs := seeded(seed), memfs.New()
 			safe, swept := &model{keys: map[uint64]item{}}, 0
@@ -55,7 +55,7 @@ func TestCrashesLoseNothingSynced(t *testing.T) {
 				cut := func() { fs.PowerCut(cutter) }
 				faults := []func(){cut, cut, cut, fs.Kill, func() { fs.FailSyncs(true) }, func() { fs.SetFull(true) }}
 				happened := faultAt(fs, rng.IntN([]int{12, 80}[rng.IntN(2)]), faults[rng.IntN(len(faults))])
-				n, err := open(fs, dataPath)
+				n, err := open(fs, dataPath, disk.SmallSegments)
 				if err != nil {
 					if !happened() {
 						t.Fatalf("round %d: %v", round, err)
@@ -86,7 +86,7 @@ func TestCrashesLoseNothingSynced(t *testing.T) {
 				n.dir.Abandon()
 				swept += n.swept
 			}
-			if size := fs.Size(dataPath); swept == 0 || size > 10<<20 {
+			if size := fs.Size(dataPath); swept == 0 || size > 300<<10 {
 				t.Errorf("swept %d bytes and left %d", swept, size)
 			}
 		})
@@ -99,17 +99,17 @@ func TestPowerCutAtEveryMoment(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		for moment, done := 0, false; !done; moment++ {
 			fs := memfs.New()
-			n := mustOpen(t, fs)
-			check(t, n.commit(n.put(9000, 100), entry{kind: stateKind}))
+			n := mustOpen(t, fs, disk.SmallSegments)
+			check(t, n.commit(n.put(900, 100), entry{kind: stateKind}))
 			happened := faultAt(fs, moment, func() { fs.PowerCut(seeded(moment)) })
-			for i := 0; i < 10 && n.commit(n.put(0, 520<<10)) == nil; i++ {
+			for i := 0; i < 20 && n.commit(n.put(0, 9<<10)) == nil; i++ {
 				synctest.Wait()
 			}
 			n.dir.Abandon()
 			done = !happened()
 			fs.BeforeChange(nil)
 			again := mustOpen(t, fs)
-			if again.version < n.acked || again.keys[9000].size != 100 || again.state != 2 {
+			if again.version < n.acked || again.keys[900].size != 100 || again.state != 2 {
 				t.Fatalf("moment %d: replayed %+v after version %d was synced", moment, again.model, n.acked)
 			}
 			again.dir.Abandon()

@@ -81,9 +81,9 @@ func wantDamage(t *testing.T, fs disk.FS, what, blamed string) {
 // grow adds a segment, or the first, with a few groups.
 func grow(t *testing.T, fs disk.FS) {
 	t.Helper()
-	n := mustOpen(t, fs)
+	n := mustOpen(t, fs, disk.SmallSegments)
 	if len(n.keys) > 0 {
-		check(t, n.commit(n.put(len(n.keys), 1<<20)))
+		check(t, n.commit(n.put(len(n.keys), 16<<10)))
 	}
 	for range 3 {
 		check(t, n.commit(n.put(len(n.keys), 2000)))
@@ -105,7 +105,7 @@ func TestDamageIsNotAShorterHistory(t *testing.T) {
 		blamed string
 		damage func(files)
 	}{
-		"flipped bit":      {middle, func(f files) { f[middle][500_000] ^= 1 }},
+		"flipped bit":      {middle, func(f files) { f[middle][9000] ^= 1 }},
 		"zeroed block":     {oldest, func(f files) { clear(f[oldest][4096:8192]) }},
 		"zeroed tail":      {newest, func(f files) { clear(f[newest][4096:]) }},
 		"truncated middle": {middle, func(f files) { f[middle] = f[middle][:8192] }},
@@ -172,8 +172,13 @@ func TestUnsealedGroups(t *testing.T) {
 		all = readFiles(t, fs)
 		const headers = 30 // of the group, the entry and the value
 		clear(all[name][bytes.LastIndex(all[name], genuine)-headers:][:headers])
-		if n := mustOpen(t, all.mount(t)); n.keys[10].size != 100 || len(n.keys) != 4 {
+		fs = all.mount(t)
+		if n = mustOpen(t, fs); n.keys[10].size != 100 || len(n.keys) != 4 {
 			t.Errorf("a torn group whose value imitates groups left %v", n.keys)
+		}
+		n.dir.Abandon()
+		if bytes.Contains(readFiles(t, fs)[name][1:], genuine) {
+			t.Error("the torn tail is still there")
 		}
 	})
 }

@@ -36,13 +36,15 @@ type Dir struct {
 	closed chan struct{}
 	chain  *chain // ready for Start; nil if there is a log that has not been replayed
 	log    *Log
+
+	minSegment int64 // tests make it smaller
 }
 
 // Open locks the directory at path, which it creates or makes private, and finishes any SetAside
 // or Reset that a crash interrupted. It leaves damage for Identity and Replay to report, so that
 // the caller can then set the files aside.
 func Open(fs FS, path string) (*Dir, error) {
-	d := &Dir{path: path, turn: make(chan struct{}, 1), closed: make(chan struct{})}
+	d := &Dir{path: path, turn: make(chan struct{}, 1), closed: make(chan struct{}), minSegment: minSegment}
 	var err error
 	if d.folder, err = fs.Lock(path); err != nil {
 		return nil, d.explain(err)
@@ -169,7 +171,7 @@ func (d *Dir) Start(owner Owner) *Log {
 	if d.chain == nil {
 		panic("disk: Start needs a successful Replay")
 	}
-	d.log, d.chain = startLog(d.chain, owner, d.explain), nil
+	d.log, d.chain = startLog(d.chain, newSweep(d.chain.swept, d.minSegment), owner, d.explain), nil
 	return d.log
 }
 

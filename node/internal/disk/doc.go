@@ -39,7 +39,8 @@
 //
 // # Size
 //
-// Under overwrites the directory, spares included, stays within 2.5 times LiveBytes or 2.3 times
-// plus 3 MiB, whichever is more, and is never cleaned below about 8 MiB. Groups of more than
-// about 100 KiB can add a few times their own size.
+// Under overwrites the directory, spares included, stays within 2.3 times LiveBytes plus three
+// segments. A segment is a 32nd of LiveBytes at most, but at least 1 MiB, so the bound has a floor
+// of 8 MiB. Groups of more than about 100 KiB can add a few times their own size, and a state of
+// more than 64 KiB raises the floor in proportion.
 package disk

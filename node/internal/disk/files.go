@@ -45,8 +45,8 @@ func isData(name string) bool { return name == manifestName || name == identityN
 
 // isIgnored reports whether a directory with only such names counts as empty.
 func isIgnored(name string) bool {
-	return name == "lost+found" || name == lockName || name == manifestName+draftSuffix ||
-		strings.HasPrefix(name, asidePrefix)
+	return name == "lost+found" || name == lockName || strings.HasPrefix(name, asidePrefix) ||
+		name == manifestName+draftSuffix || name == identityName+draftSuffix
 }
 
 func damaged(name string, offset int64, problem string) error {

@@ -18,7 +18,7 @@ var _ host.Disk = (*disk.Log)(nil)
 
 const (
 	dataPath  = "/data"
-	keyBits   = 14 // a key is the top bits of its point
+	keyBits   = 12 // a key is the top bits of its point
 	keyKind   = wire.ReplicaKinds
 	stateKind = wire.LeaseKinds
 )
@@ -85,7 +85,7 @@ type node struct {
 }
 
 // open replays a directory and starts its log.
-func open(fs disk.FS, path string) (*node, error) {
+func open(fs disk.FS, path string, options ...func(*disk.Dir)) (*node, error) {
 	dir, err := disk.Open(fs, path)
 	if err != nil {
 		return nil, err
@@ -103,13 +103,16 @@ func open(fs disk.FS, path string) (*node, error) {
 		dir.Abandon()
 		return nil, err
 	}
+	for _, option := range options {
+		option(dir)
+	}
 	n.log = dir.Start(n)
 	return n, nil
 }
 
-func mustOpen(t testing.TB, fs disk.FS) *node {
+func mustOpen(t testing.TB, fs disk.FS, options ...func(*disk.Dir)) *node {
 	t.Helper()
-	n, err := open(fs, dataPath)
+	n, err := open(fs, dataPath, options...)
 	check(t, err)
 	t.Cleanup(n.dir.Abandon)
 	return n

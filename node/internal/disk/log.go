@@ -55,7 +55,7 @@ type waiter struct {
 	then  func()
 }
 
-func startLog(c *chain, owner Owner, explain func(error) error) *Log {
+func startLog(c *chain, s sweep, owner Owner, explain func(error) error) *Log {
 	l := &Log{
 		watch:    c.watch,
 		saved:    make(chan struct{}, 1),
@@ -63,7 +63,7 @@ func startLog(c *chain, owner Owner, explain func(error) error) *Log {
 		stopped:  make(chan struct{}),
 	}
 	result := make(chan error, 1)
-	go func() { result <- newWriter(l, c, owner).run() }()
+	go func() { result <- newWriter(l, c, s, owner).run() }()
 	go func() {
 		if err := l.watch.wait(result); !errors.Is(err, errHalted) {
 			l.err = explain(err)

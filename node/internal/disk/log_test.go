@@ -25,6 +25,8 @@ func TestSyncsKeepTheirOrder(t *testing.T) {
 		expect := func(want ...int) {
 			t.Helper()
 			synctest.Wait()
+			n.mu.Lock()
+			defer n.mu.Unlock()
 			if !slices.Equal(got, want) {
 				t.Fatalf("ran %v, want %v", got, want)
 			}

@@ -40,6 +40,8 @@ func (o odometer) lapSince(start odometer) bool {
 
 // A sweep decides how much of the live data to save again with each group.
 type sweep struct {
+	minSegment int64
+
 	at      odometer
 	live    int64  // bytes of keys, when last asked; negative before that
 	state   int64  // bytes of the last SaveState
@@ -48,11 +50,13 @@ type sweep struct {
 	planned bool   // for the open group
 }
 
-func newSweep(at odometer) sweep { return sweep{at: at, live: -1, busyLap: at.laps} }
+func newSweep(at odometer, minSegment int64) sweep {
+	return sweep{minSegment: minSegment, at: at, live: -1, busyLap: at.laps}
+}
 
 // segmentSize is a small share of the live data. It is a power of two so that spares go on fitting.
 func (s *sweep) segmentSize() int64 {
-	size := max(min(s.live/32, maxSegment), 32*s.state, minSegment)
+	size := max(min(s.live/32, maxSegment), 32*s.state, s.minSegment)
 	return 1 << (bits.Len64(uint64(size)) - 1)
 }
 

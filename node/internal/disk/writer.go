@@ -31,8 +31,8 @@ type writer struct {
 	gatherEvent, releaseEvent func() // bound once, so that a commit allocates nothing
 }
 
-func newWriter(l *Log, c *chain, owner Owner) *writer {
-	w := &writer{log: l, chain: c, owner: owner, sweep: newSweep(c.swept)}
+func newWriter(l *Log, c *chain, s sweep, owner Owner) *writer {
+	w := &writer{log: l, chain: c, owner: owner, sweep: s}
 	w.gatherEvent, w.releaseEvent = w.gather, l.release
 	return w
 }
