@@ -14,6 +14,7 @@ import (
 	"github.com/ringlet-dht/ringlet/dht"
 	"github.com/ringlet-dht/ringlet/dht/protocol"
 	"github.com/ringlet-dht/ringlet/dht/ring"
+	"github.com/ringlet-dht/ringlet/node/internal/disk"
 	"github.com/ringlet-dht/ringlet/transport"
 )
 
@@ -34,7 +35,7 @@ const (
 // ErrConfig is wrapped by the errors of a Start that no retry would cure.
 var ErrConfig = errors.New("cannot start")
 
-// Config mirrors dhtnode's flags. A zero field takes its default, but Memory must be set.
+// Config mirrors dhtnode's flags. A zero field takes its default, but it must name either DataDir or Memory.
 type Config struct {
 	// Listen is the UDP address for peers and clients. Off loopback it needs a Secret.
 	Listen string
@@ -46,7 +47,10 @@ type Config struct {
 	Seeds []string
 	// Secret is the ring's secret. Both ends of every connection prove that they know it.
 	Secret []byte
-	// Memory says that the node keeps nothing on disk, which is the only way that it runs.
+	// DataDir keeps the node's identity, ring state and keys. A write is acknowledged only once it
+	// is synced there. If the directory names a ring, the node returns to that one.
+	DataDir string
+	// Memory says that the node keeps nothing on disk.
 	Memory bool
 
 	// Weight is this node's share of the keys, relative to the default of 1.
@@ -68,12 +72,14 @@ type Config struct {
 	Log zerolog.Logger
 	// Network replaces UDP, for tests.
 	Network transport.Network
+	// Files replaces the file system, for package nodetest.
+	Files disk.FS
 }
 
 func (c *Config) check() error {
 	switch {
-	case !c.Memory:
-		return errors.New("set Memory in the Config: a node keeps its copies in memory only")
+	case c.Memory == (c.DataDir != ""):
+		return errors.New("name either a data directory (DataDir) or Memory, and not both")
 	case c.Weight < 0 || c.Weight > MaxWeight || math.IsNaN(c.Weight):
 		return fmt.Errorf("the weight must be above 0 and at most %d, not %v", MaxWeight, c.Weight)
 	case c.Positions < 0 || max(c.Positions, len(c.Points)) > MaxPositions:
@@ -97,6 +103,8 @@ func (c *Config) check() error {
 	}
 	return nil
 }
+
+func (c *Config) files() disk.FS { return cmp.Or(c.Files, disk.OS()) }
 
 func (c *Config) weight() float64 { return cmp.Or(c.Weight, 1) }
 

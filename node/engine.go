@@ -69,12 +69,12 @@ func (e *engine) Now() host.Time {
 	return e.now
 }
 
-// install starts running the core that start makes. The result is closed once it has joined.
-func (e *engine) install(start func() *core.Core) <-chan struct{} {
+// install starts running a core, with a first event. The result is closed once it has joined.
+func (e *engine) install(c *core.Core, first func()) <-chan struct{} {
 	joined := make(chan struct{})
 	e.lock()
-	e.started, e.timer, e.joined = time.Now(), time.NewTimer(0), joined
-	e.core = start()
+	e.core, e.timer, e.joined = c, time.NewTimer(0), joined
+	first()
 	e.unlock()
 	return joined
 }

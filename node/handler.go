@@ -1,17 +1,23 @@
 package node
 
 import (
+	"context"
 	"errors"
 	"fmt"
 
+	"github.com/ringlet-dht/ringlet/dht"
 	"github.com/ringlet-dht/ringlet/dht/protocol"
 	"github.com/ringlet-dht/ringlet/node/internal/core"
 	"github.com/ringlet-dht/ringlet/transport"
 	"github.com/ringlet-dht/ringlet/transport/wire"
 )
 
-// maxForwards is how many requests a node passes on at once.
-const maxForwards = 4096
+// A node passes on about 4,096 small requests at once, or fewer large ones.
+const (
+	maxForwarding  = 64 << 20 // bytes
+	forwardCost    = 16 << 10 // counted for each request, besides its value
+	forwardTimeout = dht.DefaultTimeout
+)
 
 var (
 	errNoRing    = errors.New("this node is not on a ring")
@@ -61,12 +67,14 @@ func (n *Node) administer(f transport.Frame, caller protocol.Caller) error {
 		if f.Kind != protocol.KindGreet {
 			return errNoRing
 		}
-		caller.Reply(&protocol.Greeting{Node: n.endpoint.Self()})
+		caller.Reply(&protocol.Greeting{Node: n.endpoint.Self(), Settings: n.identity.settings, Durable: n.dir != nil})
 		return nil
 	}
 	switch call := call.(type) {
 	case *protocol.Greet:
-		caller.Reply(new(c.Greeting()))
+		greeting := c.Greeting()
+		greeting.Durable = n.dir != nil
+		caller.Reply(&greeting)
 	case *protocol.Inspect:
 		caller.Reply(new(c.Status()))
 	case *protocol.Lookup:
@@ -82,16 +90,19 @@ func (n *Node) administer(f transport.Frame, caller protocol.Caller) error {
 
 // forward passes a request on to a primary that its caller cannot reach.
 func (n *Node) forward(to wire.Peer, req *protocol.Request, caller protocol.Caller) {
-	if n.forwarding >= maxForwards {
+	if n.forwarding >= maxForwarding {
 		caller.Reply(&protocol.Reply{Outcome: protocol.Overloaded})
 		return
 	}
 	req = req.Clone()
 	req.Silent = 0 // one hop only
-	n.forwarding++
+	cost := forwardCost + len(req.Value)
+	n.forwarding += cost
 	n.forwards.Go(func() {
+		ctx, cancel := context.WithTimeout(n.life, forwardTimeout)
+		defer cancel()
 		var reply protocol.Reply
-		if err := protocol.Ask(n.life, n.endpoint.Link(to), req, &reply); err != nil {
+		if err := protocol.Ask(ctx, n.endpoint.Link(to), req, &reply); err != nil {
 			reply = protocol.Reply{Outcome: protocol.Elsewhere}
 			if req.Op.Writes() && !errors.Is(err, transport.ErrNotSent) {
 				reply.Outcome = protocol.Unknown
@@ -99,7 +110,7 @@ func (n *Node) forward(to wire.Peer, req *protocol.Request, caller protocol.Call
 		}
 		n.engine.lock()
 		defer n.engine.unlock()
-		n.forwarding--
+		n.forwarding -= cost
 		caller.Reply(&reply)
 	})
 }

@@ -10,6 +10,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/rs/zerolog"
+
 	"github.com/ringlet-dht/ringlet/dht"
 	"github.com/ringlet-dht/ringlet/dht/protocol"
 	"github.com/ringlet-dht/ringlet/node/internal/core"
@@ -41,48 +43,80 @@ func (n *Node) enterRing(ctx context.Context) error {
 	} else if err := n.cfg.agrees(settings); err != nil {
 		return fmt.Errorf("%w: %w", ErrConfig, err)
 	}
-	self := n.endpoint.Self()
-	n.client = dht.Embed(n.endpoint, &n.engine, protocol.Greeting{Node: self, Settings: settings}, n.cfg.Timeout)
-	n.endpoint.SetGroup(uint64(settings.RingID))
-	joined := n.engine.install(func() *core.Core {
-		c := core.New(core.Config{
-			Env: host.Env{
-				Self: self, Clock: &n.engine, Net: links{n.endpoint}, Disk: host.NoDisk{},
-				Rand: rand.New(rand.NewPCG(rand.Uint64(), rand.Uint64())), Log: n.cfg.Log,
-			},
-			Settings: settings, Positions: n.cfg.points(), Weight: n.cfg.weight(), Forward: n.forward,
-		})
+	c := n.newCore(settings)
+	joined, err := n.run(c, settings, func() {
 		if founding {
 			c.Found()
 		} else {
 			c.Join(seed.Node)
 		}
-		return c
 	})
-	n.workers.Go(func() { n.engine.tick(n.life) })
-	n.workers.Go(func() { n.meetSeeds(settings.RingID) })
-
+	if err != nil {
+		return err
+	}
 	select {
 	case <-joined:
+	case <-n.life.Done():
+		return n.Err()
 	case <-ctx.Done():
 		return fmt.Errorf("could not find a place on the ring of %s: %w", seed.Node, ctx.Err())
 	}
 	n.awaitWelcome(ctx, settings.Lease)
-	event := n.cfg.Log.Info().Str("addr", self.Addr).Stringer("node", self.ID).Stringer("ring", settings.RingID).
-		Int("replicas", settings.Replicas).Stringer("lease", settings.Lease)
 	if founding {
-		event.Msg("founded a ring")
+		n.started(settings).Msg("founded a ring")
 	} else {
-		event.Str("through", seed.Node.Addr).Msg("joined the ring")
+		n.started(settings).Str("through", seed.Node.Addr).Msg("joined the ring")
 	}
 	return nil
+}
+
+// newCore commits the node to a ring, and returns its core, not yet running.
+func (n *Node) newCore(settings protocol.Settings) *core.Core {
+	n.endpoint.SetGroup(uint64(settings.RingID))
+	n.engine.lock()
+	defer n.engine.unlock()
+	return core.New(core.Config{
+		Env: host.Env{
+			Self: n.endpoint.Self(), Clock: &n.engine, Net: links{n.endpoint}, Disk: n.disk(),
+			Rand: rand.New(rand.NewPCG(rand.Uint64(), rand.Uint64())), Log: n.cfg.Log,
+		},
+		Settings: settings, Positions: n.identity.points, Weight: n.identity.weight, Forward: n.forward,
+	})
+}
+
+// run sets the core going with a first event. The result is closed once it has joined.
+func (n *Node) run(c *core.Core, settings protocol.Settings, first func()) (<-chan struct{}, error) {
+	self := n.endpoint.Self()
+	if n.dir != nil {
+		if err := n.dir.SetIdentity(&identity{self, settings, n.identity.weight, n.identity.points}); err != nil {
+			return nil, fmt.Errorf("%w: %w", ErrConfig, err)
+		}
+	}
+	n.client = dht.Embed(n.endpoint, &n.engine, protocol.Greeting{Node: self, Settings: settings, Durable: n.dir != nil}, n.cfg.Timeout)
+	return n.engine.install(c, func() {
+		if n.dir != nil {
+			n.log = n.dir.Start((*storage)(n))
+		}
+		first()
+		n.workers.Go(func() { n.engine.tick(n.life) })
+		n.workers.Go(func() { n.meetSeeds(settings.RingID) })
+	}), nil
+}
+
+// started begins the log line that says how the node came onto its ring.
+func (n *Node) started(settings protocol.Settings) *zerolog.Event {
+	event := n.cfg.Log.Info().Str("addr", n.Addr()).Stringer("node", n.ID()).Stringer("ring", settings.RingID).
+		Int("replicas", settings.Replicas).Stringer("lease", settings.Lease)
+	if n.dir == nil {
+		return event.Bool("memory", true)
+	}
+	return event.Str("data_dir", n.cfg.DataDir)
 }
 
 // awaitWelcome waits until the nodes of a small ring have heard of this one. Until then, one that is
 // told to stop could take itself for the last, and stop without handing its keys over.
 func (n *Node) awaitWelcome(ctx context.Context, patience time.Duration) {
-	var neighbours []wire.Peer
-	n.engine.do(func(c *core.Core) { neighbours = slices.Clone(c.Neighbours()) })
+	neighbours := n.neighbours()
 	if len(neighbours) >= smallRing {
 		return
 	}
@@ -168,19 +202,34 @@ func (n *Node) greet(ctx context.Context, seed string) (protocol.Greeting, error
 	return g, err
 }
 
-// meetSeeds keeps trying the seeds in turn, for as long as the node lives.
+// meetSeeds keeps trying the seeds, and the nodes remembered from its last run, for as long as the
+// node lives: one at a time, but all that are missing just after a restart, when the whole ring
+// may be coming back.
 func (n *Node) meetSeeds(ringID wire.NodeID) {
-	seeds := n.cfg.Seeds
-	ticker := time.NewTicker(seedInterval)
-	defer ticker.Stop()
-	for i := 0; len(seeds) > 0; i++ {
+	addrs, eagerUntil := slices.Concat(n.cfg.Seeds, n.remembered), time.Now()
+	if n.identity.settings.RingID != 0 {
+		eagerUntil = eagerUntil.Add(time.Minute)
+	}
+	for turn := 0; len(addrs) > 0; turn++ {
+		pause, due := seedInterval, addrs[turn%len(addrs):][:1]
+		if neighbours := n.neighbours(); time.Now().Before(eagerUntil) && len(neighbours) < smallRing {
+			pause, due = maxSeedPause, slices.DeleteFunc(slices.Clone(addrs), func(addr string) bool {
+				return slices.ContainsFunc(neighbours, func(p wire.Peer) bool { return p.Addr == addr })
+			})
+		}
 		select {
 		case <-n.life.Done():
 			return
-		case <-ticker.C:
+		case <-time.After(pause):
 		}
-		if g, err := n.greet(n.life, seeds[i%len(seeds)]); err == nil && g.Settings.RingID == ringID && g.Node.ID != n.ID() {
-			n.engine.do(func(c *core.Core) { c.Join(g.Node) })
+		var greeters sync.WaitGroup
+		for _, addr := range due {
+			greeters.Go(func() {
+				if g, err := n.greet(n.life, addr); err == nil && g.Settings.RingID == ringID && g.Node.ID != n.ID() {
+					n.engine.do(func(c *core.Core) { c.Join(g.Node) })
+				}
+			})
 		}
+		greeters.Wait()
 	}
 }

@@ -1,8 +1,8 @@
 // Package node runs a Ringlet node inside a Go program.
 //
 // A node's logic is a core without goroutines, I/O or clock. This package gives it those: one
-// lock around each event (engine.go), the network's readers to bring events in (handler.go), and
-// a way onto the ring (join.go) and off it (stop.go).
+// lock around each event (engine.go), the network's readers to bring events in (handler.go), a
+// disk (data.go), and a way onto the ring (join.go, resume.go) and off it (stop.go).
 package node
 
 import (
@@ -14,8 +14,10 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/ringlet-dht/ringlet/dht"
+	"github.com/ringlet-dht/ringlet/node/internal/disk"
 	"github.com/ringlet-dht/ringlet/transport"
 	"github.com/ringlet-dht/ringlet/transport/wire"
 )
@@ -27,14 +29,22 @@ type Node struct {
 	client   *dht.Client
 	engine   engine
 
+	identity   identity  // as it was when the node started
+	dir        *disk.Dir // nil with Memory
+	log        *disk.Log
+	remembered []string // addresses of the nodes that it knew when it last ran
+
 	life    context.Context // ends when the node begins to shut down
 	endLife context.CancelFunc
 	workers sync.WaitGroup
 	// forwards are the goroutines that pass requests on. They start under the engine's lock.
 	forwards   sync.WaitGroup
-	forwarding int
+	forwarding int // bytes, with forwardCost for each
 
 	closing  atomic.Bool // Close was called, so nothing may call the leave off
+	left     atomic.Bool // for good, so its files are of no more use
+	killed   atomic.Bool
+	failure  atomic.Pointer[error]
 	stopping atomic.Bool
 	done     chan struct{}
 }
@@ -46,24 +56,51 @@ func Start(ctx context.Context, cfg Config) (*Node, error) {
 		return nil, fmt.Errorf("%w: %w", ErrConfig, err)
 	}
 	cfg.Seeds = slices.Clone(cfg.Seeds)
-	n := &Node{cfg: cfg, done: make(chan struct{})}
-	n.life, n.endLife = context.WithCancel(context.Background())
-
-	var err error
-	n.engine.lock() // so that no call is handled before the endpoint is known
-	n.endpoint, err = transport.Open(transport.Config{
-		Listen: cmp.Or(cfg.Listen, DefaultListen), Advertise: cfg.Advertise, ID: randomID(),
-		Secret: cfg.Secret, Network: cfg.Network, Handler: (*handler)(n), Log: cfg.Log,
-	})
-	n.engine.unlock()
-	if err != nil {
-		n.endLife()
-		return nil, fmt.Errorf("%w: %w", ErrConfig, err)
+	n, err := start(ctx, cfg)
+	if errors.Is(err, disk.ErrDamaged) || errors.Is(err, errUnused) {
+		if cfg, err = n.startOver(ctx, err); err == nil {
+			n, err = start(ctx, cfg)
+		}
 	}
-	if err := n.enterRing(ctx); err != nil {
-		return nil, errors.Join(err, n.shutDown())
+	if err != nil {
+		return nil, err
 	}
 	return n, nil
+}
+
+// start returns the node even if it fails, stopped, for what it had learned by then.
+func start(ctx context.Context, cfg Config) (*Node, error) {
+	n := &Node{cfg: cfg, done: make(chan struct{})}
+	n.engine.started = time.Now()
+	if err := n.open(); err != nil {
+		if !errors.Is(err, disk.ErrDamaged) {
+			err = fmt.Errorf("%w: %w", ErrConfig, err)
+		}
+		return n, errors.Join(err, n.closeData())
+	}
+	n.life, n.endLife = context.WithCancel(context.Background())
+	enter := n.enterRing
+	if n.identity.settings.RingID != 0 {
+		enter = n.resume
+	}
+	if err := enter(ctx); err != nil {
+		return n, errors.Join(err, n.shutDown())
+	}
+	return n, nil
+}
+
+// open claims the node's data directory and its port.
+func (n *Node) open() (err error) {
+	if err := n.openData(); err != nil {
+		return err
+	}
+	n.engine.lock() // so that no call is handled before the endpoint is known
+	defer n.engine.unlock()
+	n.endpoint, err = transport.Open(transport.Config{
+		Listen: cmp.Or(n.cfg.Listen, DefaultListen), Advertise: n.cfg.Advertise, ID: n.identity.self.ID,
+		Secret: n.cfg.Secret, Network: n.cfg.Network, Handler: (*handler)(n), Log: n.cfg.Log,
+	})
+	return err
 }
 
 // Client returns a client that works through this node. It is the same one each time.
@@ -72,10 +109,18 @@ func (n *Node) Client() *dht.Client { return n.client }
 // Addr returns the address at which others reach the node.
 func (n *Node) Addr() string { return n.endpoint.Self().Addr }
 
-// ID returns the node's identity, which is new at each start.
+// ID returns the node's identity, which lasts as long as its data directory.
 func (n *Node) ID() wire.NodeID { return n.endpoint.Self().ID }
 
 // Done is closed when the node has stopped, as when `dhtnode leave` told it to.
 func (n *Node) Done() <-chan struct{} { return n.done }
+
+// Err returns why the node stopped by itself, as when its disk failed, and otherwise nil.
+func (n *Node) Err() error {
+	if err := n.failure.Load(); err != nil {
+		return *err
+	}
+	return nil
+}
 
 func randomID() wire.NodeID { return wire.NodeID(max(rand.Uint64(), 1)) }

@@ -17,15 +17,21 @@ var ErrLastNode = core.ErrLastNode
 // forwardGrace is how long a stopping node waits for the requests that it has passed on.
 const forwardGrace = time.Second
 
-// Close stops the node as SIGTERM does: it first hands its keys over, so that no caller gets an
-// error. The last node of a ring just stops, and its keys are gone. If ctx ends first, or the node
-// has lost its lease, it stops all the same and says so; the ring then treats it as failed.
+// Close stops the node as SIGTERM does, so that no caller gets an error. With a data directory it
+// hands its arcs over and keeps its files for a restart. With Memory it first has its copies made
+// again elsewhere; the last node of a ring just stops, and its keys are gone. If ctx ends first,
+// or a node with Memory has lost its lease, it stops all the same and says so; the ring then
+// treats it as failed.
 func (n *Node) Close(ctx context.Context) error {
 	n.closing.Store(true)
-	err := n.depart(ctx)
+	how := (*core.Core).Leave
+	if n.dir != nil {
+		how = (*core.Core).GoAway
+	}
+	err := n.depart(ctx, how)
 	switch {
-	case errors.Is(err, ErrLastNode):
-		n.cfg.Log.Info().Msg("no other node is staying: stopping without a handover")
+	case errors.Is(err, ErrLastNode), errors.Is(err, core.ErrNoLease) && n.dir != nil:
+		n.cfg.Log.Info().Str("why", err.Error()).Msg("stopping without a handover")
 		err = nil
 	case errors.Is(err, dht.ErrClosed):
 		err = nil
@@ -35,15 +41,16 @@ func (n *Node) Close(ctx context.Context) error {
 	return errors.Join(err, n.shutDown())
 }
 
-// Leave hands everything over and stops the node. Unlike Close it never gives up a key: if no
-// other node is staying, or ctx ends first, it returns an error and the node serves on.
+// Leave hands everything over, stops the node and empties its data directory. It never gives up a
+// key: if no other node is staying, or ctx ends first, it returns an error and the node serves on.
 func (n *Node) Leave(ctx context.Context) error {
-	if err := n.depart(ctx); err != nil {
+	if err := n.depart(ctx, (*core.Core).Leave); err != nil {
 		stays := false
 		if n.engine.do(func(c *core.Core) { stays = n.stay(c) }); stays || errors.Is(err, dht.ErrClosed) {
 			return fmt.Errorf("cannot leave: %w", err)
 		}
 	}
+	n.left.Store(!n.closing.Load())
 	return n.shutDown()
 }
 
@@ -53,14 +60,15 @@ func (n *Node) stay(c *core.Core) bool { return n.closing.Load() || c.Stay() }
 
 // Kill stops the node at once and tells nobody, as a crash would.
 func (n *Node) Kill() {
+	n.killed.Store(true)
 	n.endpoint.Kill()
 	_ = n.shutDown() // all that can fail is closing the endpoint, which is done
 }
 
 // depart returns when the ring has let the node go, or will not.
-func (n *Node) depart(ctx context.Context) error {
+func (n *Node) depart(ctx context.Context, how func(*core.Core, func(error))) error {
 	result := make(chan error, 1)
-	if !n.engine.do(func(c *core.Core) { c.Leave(func(err error) { result <- err }) }) {
+	if !n.engine.do(func(c *core.Core) { how(c, func(err error) { result <- err }) }) {
 		return dht.ErrClosed
 	}
 	select {
@@ -81,6 +89,7 @@ func (n *Node) leaveFor(c *core.Core, caller protocol.Caller) {
 			caller.Reply(&protocol.Result{Problem: "cannot leave: " + err.Error()})
 			return
 		}
+		n.left.Store(!n.closing.Load()) // a Close that came first has only gone away
 		caller.Reply(&protocol.Result{})
 		go func() { // Done is how its owner waits for it
 			if err := n.shutDown(); err != nil {
@@ -107,7 +116,7 @@ func (n *Node) shutDown() (err error) {
 	impatience.Stop()
 	n.endLife()
 	n.workers.Wait()
-	err = errors.Join(err, n.endpoint.Close())
+	err = errors.Join(err, n.endpoint.Close(), n.closeData())
 
 	n.engine.lock()
 	defer n.engine.unlock()

@@ -4,8 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"os"
 	"os/signal"
+	"path/filepath"
 	"syscall"
 	"time"
 
@@ -24,7 +26,8 @@ func (e loggedError) Unwrap() error { return e.error }
 type runCmd struct {
 	Listen    string   `group:"Flags of a node:" placeholder:"ADDR" default:"${listen}" help:"UDP address for peers and clients (${default}). Off loopback it needs a secret."`
 	Advertise string   `group:"Flags of a node:" placeholder:"ADDR" help:"How others reach this node, if not at --listen."`
-	Memory    bool     `group:"Flags of a node:" help:"Keep nothing on disk. Without it a node does the same, and warns."`
+	DataDir   string   `group:"Flags of a node:" placeholder:"DIR" help:"Where the node keeps its identity, ring state and keys (dht-data/<port>)."`
+	Memory    bool     `group:"Flags of a node:" help:"Keep nothing on disk."`
 	Weight    weight   `group:"Flags of a node:" placeholder:"W" help:"This node's share of the keys (1)."`
 	Positions count    `group:"Flags of a node:" placeholder:"N" help:"How many points of the ring it stands on (${positions} per unit of weight)."`
 	Position  points   `group:"Flags of a node:" placeholder:"HEX,..." help:"Stand on exactly these points instead."`
@@ -53,7 +56,7 @@ func (c *runCmd) Run(ctx context.Context, via *access) error {
 	ended := make(chan error, 1)
 	go func() {
 		ended <- c.serve(ctx, node.Config{
-			Listen: c.Listen, Advertise: c.Advertise, Seeds: via.Seed, Secret: secret, Memory: true,
+			Listen: c.Listen, Advertise: c.Advertise, Seeds: via.Seed, Secret: secret, DataDir: c.dataDir(), Memory: c.Memory,
 			Weight: float64(c.Weight), Positions: int(c.Positions), Points: c.Position,
 			Replicas: int(c.Replicas), Lease: time.Duration(c.Lease), Log: log,
 		})
@@ -78,6 +81,14 @@ func (c *runCmd) Run(ctx context.Context, via *access) error {
 	return nil
 }
 
+func (c *runCmd) dataDir() string {
+	if c.DataDir != "" || c.Memory {
+		return c.DataDir
+	}
+	_, port, _ := net.SplitHostPort(c.Listen) // the node refuses an address without one
+	return filepath.Join("dht-data", port)
+}
+
 // serve runs a node until ctx ends or the node is told to leave.
 func (c *runCmd) serve(ctx context.Context, cfg node.Config) error {
 	n, err := node.Start(ctx, cfg)
@@ -86,11 +97,11 @@ func (c *runCmd) serve(ctx context.Context, cfg node.Config) error {
 	} else if err != nil {
 		return err
 	}
-	if !c.Memory {
-		cfg.Log.Warn().Msg("nothing is kept on disk: keys last only while nodes that hold them run (--memory silences this)")
-	}
 	select {
 	case <-n.Done():
+		if err := n.Err(); err != nil {
+			return fmt.Errorf("%w; %w", err, errNoHandover)
+		}
 		return nil
 	case <-ctx.Done():
 	}

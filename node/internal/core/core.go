@@ -91,9 +91,6 @@ func (c *Core) Found() {
 func (c *Core) Resume() {
 	c.start()
 	c.router.Found()
-	for _, p := range c.Acquaintances() {
-		c.Join(p)
-	}
 }
 
 // Join finds this node's place on the ring that via is on. For a node that has one, it mends a

@@ -31,3 +31,9 @@ func (c *Core) SaveKeys(after ring.Point, bytes int) (last ring.Point, wrapped b
 
 // Acquaintances returns nodes that were on the ring when this one last heard of them.
 func (c *Core) Acquaintances() []wire.Peer { return c.lease.Acquaintances() }
+
+// Solitary reports whether this node has never met another.
+func (c *Core) Solitary() bool { return c.lease.Solitary() }
+
+// Listed reports whether any record may name this node.
+func (c *Core) Listed() bool { return c.custody.Listed() }

@@ -105,6 +105,9 @@ func (k *Keeper) Acquaintances() []wire.Peer {
 	return peers
 }
 
+// Solitary reports whether this node has never met another member.
+func (k *Keeper) Solitary() bool { return len(k.Acquaintances()) == 0 && len(k.judged) == 0 }
+
 // Start asks for the first grants. As a juror, the node acts as if it had just granted to everyone.
 func (k *Keeper) Start() {
 	now := k.env.Now()

@@ -91,6 +91,9 @@ func (m *machine) join() {
 	m.start(func(c *core.Core) {
 		if len(m.disk.entries) > 0 {
 			c.Resume()
+			for _, peer := range c.Acquaintances() {
+				c.Join(peer)
+			}
 		} else {
 			c.Join(m.world.someSeed(m).peer)
 		}
