@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/ringlet-dht/ringlet/dht/protocol"
+	"github.com/ringlet-dht/ringlet/dht/ring"
 	"github.com/ringlet-dht/ringlet/node/internal/core"
 	"github.com/ringlet-dht/ringlet/node/internal/host"
 	"github.com/ringlet-dht/ringlet/transport"
@@ -26,6 +27,7 @@ type engine struct {
 	// For decoding calls.
 	codec   wire.Codec
 	request protocol.Request
+	points  []ring.Point
 }
 
 func (e *engine) lock() {
@@ -51,12 +53,16 @@ func (e *engine) do(event func(*core.Core)) bool {
 		return false
 	}
 	event(e.core)
+	e.flush()
+	return true
+}
+
+func (e *engine) flush() {
 	e.core.Flush()
 	if e.joined != nil && e.core.Joined() {
 		close(e.joined)
 		e.joined = nil
 	}
-	return true
 }
 
 // Now implements host.Clock with one reading for each event. That reading is later than the

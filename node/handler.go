@@ -7,7 +7,6 @@ import (
 
 	"github.com/ringlet-dht/ringlet/dht"
 	"github.com/ringlet-dht/ringlet/dht/protocol"
-	"github.com/ringlet-dht/ringlet/node/internal/core"
 	"github.com/ringlet-dht/ringlet/transport"
 	"github.com/ringlet-dht/ringlet/transport/wire"
 )
@@ -19,6 +18,9 @@ const (
 	forwardTimeout = dht.DefaultTimeout
 )
 
+// worthWarming is the size of batch from which it pays to fetch its keys' entries ahead.
+const worthWarming = 4
+
 var (
 	errNoRing    = errors.New("this node is not on a ring")
 	errNotMember = errors.New("only a node of this ring may send that")
@@ -27,11 +29,24 @@ var (
 // handler is a Node as the transport sees it. It runs on each link's readers.
 type handler Node
 
+// Begin implements transport.Handler. The whole batch is one event, under one lock.
+func (h *handler) Begin(_ *transport.Link, frames []transport.Frame) {
+	e := &h.engine
+	if e.lock(); e.core == nil || len(frames) < worthWarming {
+		return
+	}
+	e.points = e.points[:0]
+	for _, f := range frames {
+		if p, ok := e.core.PointOf(f.Kind, f.Body); ok {
+			e.points = append(e.points, p)
+		}
+	}
+	e.core.Table().Warm(e.points)
+}
+
 // Handle implements transport.Handler.
 func (h *handler) Handle(link *transport.Link, f transport.Frame) error {
 	e := &h.engine
-	e.lock()
-	defer e.unlock()
 	caller := protocol.Caller{Via: link, Call: f.Call}
 	switch {
 	case f.Call != 0 && f.Kind == protocol.KindRequest:
@@ -50,8 +65,13 @@ func (h *handler) Handle(link *transport.Link, f transport.Frame) error {
 	return e.core.Receive(link.Peer(), f.Kind, f.Body)
 }
 
-// Flush implements transport.Handler.
-func (h *handler) Flush(*transport.Link) { h.engine.do(func(*core.Core) {}) }
+// End implements transport.Handler.
+func (h *handler) End(*transport.Link) {
+	if h.engine.core != nil {
+		h.engine.flush()
+	}
+	h.engine.unlock()
+}
 
 // administer answers any call but a request, under the engine's lock.
 func (n *Node) administer(f transport.Frame, caller protocol.Caller) error {
@@ -84,7 +104,6 @@ func (n *Node) administer(f transport.Frame, caller protocol.Caller) error {
 	case *protocol.Leave:
 		n.leaveFor(c, caller)
 	}
-	c.Flush()
 	return nil
 }
 

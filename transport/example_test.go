@@ -26,7 +26,8 @@ func (greeter) Handle(l *transport.Link, f transport.Frame) error {
 	return nil
 }
 
-func (greeter) Flush(*transport.Link) {}
+func (greeter) Begin(*transport.Link, []transport.Frame) {}
+func (greeter) End(*transport.Link)                      {}
 
 func Example() {
 	server, err := transport.Open(transport.Config{Listen: "127.0.0.1:0", ID: 1, Handler: greeter{}})

@@ -94,7 +94,8 @@ func (s *server) Handle(l *transport.Link, f transport.Frame) error {
 	return nil
 }
 
-func (s *server) Flush(*transport.Link) { s.flushes.Add(1) }
+func (s *server) Begin(*transport.Link, []transport.Frame) {}
+func (s *server) End(*transport.Link)                      { s.flushes.Add(1) }
 
 // awaitKept returns the kept notes once there are n of them.
 func (s *server) awaitKept(t testing.TB, n int) (all []kept) {

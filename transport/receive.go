@@ -9,19 +9,26 @@ import (
 )
 
 // A Handler receives an endpoint's messages. Each link has a reader for each lane and two for
-// requests, and they call it concurrently.
+// requests, and they call it concurrently. A reader hands on what it has buffered in batches: Begin,
+// Handle for each frame, and End. It waits for nothing in between, so a Handler can hold one lock.
 type Handler interface {
+	// Begin shows the frames that are likely to follow.
+	Begin(l *Link, frames []Frame)
 	// Handle runs inline on a reader, so later frames of that lane wait for it. An error fails
 	// a call with ErrRejected and the error's text; for a one-way frame it closes the link.
 	Handle(l *Link, f Frame) error
-	// Flush follows the last one-way frame that a reader has buffered.
-	Flush(l *Link)
+	// End follows each Begin.
+	End(l *Link)
 }
+
+// maxBatch is how many frames a Handler gets between Begin and End.
+const maxBatch = 128
 
 type noHandler struct{}
 
 func (noHandler) Handle(*Link, Frame) error { return errors.New("this endpoint serves nothing") }
-func (noHandler) Flush(*Link)               {}
+func (noHandler) Begin(*Link, []Frame)      {}
+func (noHandler) End(*Link)                 {}
 
 var errUnhandled = errors.New("cannot handle a message")
 
@@ -34,10 +41,10 @@ func (l *Link) readStream(in source) error {
 	var deliver func(*frameReader) error
 	switch kind := stream(first[0]); kind {
 	case controlLane, dataLane:
-		deliver = l.deliverMessages
+		deliver = inBatches(l.deliverMessages)
 	case smallRequests, largeRequests:
 		gate := &l.gates[kind-smallRequests]
-		deliver = func(r *frameReader) error { return l.deliverRequests(r, gate) }
+		deliver = inBatches(func(frames []Frame) (int, error) { return l.deliverRequests(frames, gate) })
 	case smallReplies, largeReplies:
 		codec := new(wire.Codec)
 		deliver = func(r *frameReader) error { return l.deliverReplies(r, codec) }
@@ -65,25 +72,47 @@ func (l *Link) readStream(in source) error {
 	return nil
 }
 
-func (l *Link) deliverMessages(r *frameReader) error {
-	e := l.endpoint
-	handled := false
-	for f, ok := r.next(); ok; f, ok = r.next() {
-		if f.Call != 0 {
-			return malformed("a call came on a one-way lane")
+// inBatches has deliver take the buffered frames. It returns how many of a batch it took.
+func inBatches(deliver func([]Frame) (taken int, err error)) func(*frameReader) error {
+	var batch []Frame
+	return func(r *frameReader) error {
+		defer func() { clear(batch[:cap(batch)]) }() // or it would keep a large buffer alive
+		for {
+			for len(batch) < maxBatch {
+				f, ok := r.next()
+				if !ok {
+					break
+				}
+				batch = append(batch, f)
+			}
+			if len(batch) == 0 {
+				return nil
+			}
+			taken, err := deliver(batch)
+			if err != nil {
+				return err
+			}
+			batch = batch[:copy(batch, batch[taken:])]
 		}
-		if e.closing.Load() || l.state() == failed {
-			continue
+	}
+}
+
+func (l *Link) deliverMessages(frames []Frame) (int, error) {
+	e := l.endpoint
+	if e.closing.Load() || l.state() == failed {
+		return len(frames), nil
+	}
+	e.handler.Begin(l, frames)
+	defer e.handler.End(l)
+	for _, f := range frames {
+		if f.Call != 0 {
+			return 0, malformed("a call came on a one-way lane")
 		}
 		if err := e.handler.Handle(l, f); err != nil {
-			return fmt.Errorf("%w of kind %d: %w", errUnhandled, f.Kind, err)
+			return 0, fmt.Errorf("%w of kind %d: %w", errUnhandled, f.Kind, err)
 		}
-		handled = true
 	}
-	if handled {
-		e.handler.Flush(l)
-	}
-	return nil
+	return len(frames), nil
 }
 
 // A gate lets one stream's requests through to the Handler while the link is up.
@@ -93,20 +122,25 @@ type gate struct {
 	count uint64
 }
 
-func (l *Link) deliverRequests(r *frameReader, g *gate) error {
+func (l *Link) deliverRequests(frames []Frame, g *gate) (int, error) {
 	e := l.endpoint
 	g.held <- struct{}{}
 	defer func() { <-g.held }()
-	for f, ok := r.next(); ok; f, ok = r.next() {
+	if l.repliesBackedUp() {
+		l.room.await(l.ctx.Done(), func() bool { return !l.repliesBackedUp() || l.state() != up })
+	}
+	// Both conditions last, so the calls that go through are a prefix of the stream.
+	if l.state() != up || e.closing.Load() {
+		return len(frames), nil
+	}
+	e.handler.Begin(l, frames)
+	defer e.handler.End(l)
+	for i, f := range frames {
 		if f.Call <= g.last {
-			return malformed("call %d came after call %d", f.Call, g.last)
+			return 0, malformed("call %d came after call %d", f.Call, g.last)
 		}
-		if l.repliesBackedUp() {
-			l.room.await(l.ctx.Done(), func() bool { return !l.repliesBackedUp() || l.state() != up })
-		}
-		// Both conditions last, so the calls that go through are a prefix of the stream.
-		if l.state() != up || e.closing.Load() {
-			continue
+		if i > 0 && (l.repliesBackedUp() || l.state() != up || e.closing.Load()) {
+			return i, nil
 		}
 		g.last = f.Call
 		g.count++
@@ -114,7 +148,7 @@ func (l *Link) deliverRequests(r *frameReader, g *gate) error {
 			l.answer(kindRejected, f.Call, textOf(err))
 		}
 	}
-	return nil
+	return len(frames), nil
 }
 
 func (l *Link) repliesBackedUp() bool {

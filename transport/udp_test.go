@@ -101,7 +101,8 @@ func (m *mirror) Handle(l *transport.Link, f transport.Frame) error {
 	return nil
 }
 
-func (m *mirror) Flush(*transport.Link) {}
+func (m *mirror) Begin(*transport.Link, []transport.Frame) {}
+func (m *mirror) End(*transport.Link)                      {}
 
 // BenchmarkEcho runs both ends in one process, over loopback.
 func BenchmarkEcho(b *testing.B) {

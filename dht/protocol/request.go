@@ -63,12 +63,11 @@ func (r *Request) Code(c *wire.Codec) {
 	if c.Decoding() {
 		*r = Request{}
 	}
+	c.Bytes(&r.Key, wire.MaxKey) // first, so that a node can look ahead cheaply
 	wire.Uint(c, &r.Op)
 	c.Require(r.Op < opCount, "unknown operation")
 	if r.Op == Scan {
 		wire.Uint(c, &r.From)
-	} else {
-		c.Bytes(&r.Key, wire.MaxKey)
 	}
 	if r.Op.Writes() {
 		c.Bytes(&r.Value, wire.MaxValue)

@@ -42,6 +42,22 @@ func (s slots) set(i int, g tag, r ref) {
 	binary.LittleEndian.PutUint64(s[i*slotSize:], uint64(g)<<refBits|uint64(r))
 }
 
+// guess predicts the index of a tag. Hashes are spread evenly, so it is within about a cache line.
+func (s slots) guess(g tag) int { return int(uint64(g) * uint64(s.len()) >> tagBits) }
+
+// find returns the index of the first slot with a tag, or where that would be.
+func (s slots) find(g tag) (i int, found bool) {
+	n := s.len()
+	i = s.guess(g)
+	for i < n && s.tag(i) < g {
+		i++
+	}
+	for i > 0 && s.tag(i-1) >= g {
+		i--
+	}
+	return i, i < n && s.tag(i) == g
+}
+
 // slots returns the array of a leaf. It is good until any leaf gains or loses a slot.
 func (t *Table) slots(n *node) slots {
 	if n.digest.Count == 0 {
@@ -52,16 +68,7 @@ func (t *Table) slots(n *node) slots {
 
 // search returns the index in s at which key at p, whose tag is g, is or would be.
 func (t *Table) search(s slots, g tag, p ring.Point, key []byte) (i int, found bool) {
-	// Hashes are spread evenly, so the tag predicts the index to within about a cache line.
-	n := s.len()
-	i = int(uint64(g) * uint64(n) >> tagBits)
-	for i < n && s.tag(i) < g {
-		i++
-	}
-	for i > 0 && s.tag(i-1) >= g {
-		i--
-	}
-	if i == n || s.tag(i) != g {
+	if i, found = s.find(g); !found {
 		return i, false
 	}
 	if order := t.compare(p, key, s.ref(i)); order <= 0 {

@@ -54,10 +54,11 @@ type Core struct {
 	stopped    bool
 
 	// Reused for the messages that every write causes.
-	codec  wire.Codec
-	write  replica.Write
-	ack    stream.Ack
-	stored replica.Stored
+	codec      wire.Codec
+	write      replica.Write
+	ack        stream.Ack
+	leadingKey leadingKey
+	stored     replica.Stored
 }
 
 // New returns a node that is on no ring. Restore its disk, if it has one, and then call one of

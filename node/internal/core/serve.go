@@ -4,12 +4,28 @@ import (
 	"slices"
 
 	"github.com/ringlet-dht/ringlet/dht/protocol"
+	"github.com/ringlet-dht/ringlet/dht/ring"
 	"github.com/ringlet-dht/ringlet/node/internal/custody"
+	"github.com/ringlet-dht/ringlet/node/internal/replica"
 	"github.com/ringlet-dht/ringlet/transport/wire"
 )
 
 // Serve answers a client's request exactly once, now or later. It does not keep req.
 func (c *Core) Serve(req *protocol.Request, caller protocol.Caller) { c.replica.Do(req, caller) }
+
+// PointOf returns the point that a message is about, if it is a request or a write.
+func (c *Core) PointOf(kind wire.Kind, body []byte) (ring.Point, bool) {
+	if kind != protocol.KindRequest && kind != replica.KindWrite {
+		return 0, false
+	}
+	_, err := c.codec.DecodePrefix(body, &c.leadingKey)
+	return ring.Hash(c.leadingKey), err == nil
+}
+
+// leadingKey is how both of those start.
+type leadingKey []byte
+
+func (k *leadingKey) Code(c *wire.Codec) { c.Bytes((*[]byte)(k), wire.MaxKey) }
 
 // A redirect is a caller that waits for a lookup.
 type redirect struct {

@@ -69,9 +69,9 @@ func (*Write) Kind() wire.Kind { return KindWrite }
 
 // Code implements wire.Body.
 func (m *Write) Code(c *wire.Codec) {
+	m.change.Code(c) // the key first, as in a request
 	m.Header.Code(c)
 	wire.Uint(c, &m.ballot)
-	m.change.Code(c)
 }
 
 // compare asks which of some arcs differ from the sender's copy at this place in the stream.

@@ -1,0 +1,54 @@
+package store
+
+import "github.com/ringlet-dht/ringlet/dht/ring"
+
+const (
+	warmedAtOnce = 32
+	cacheLine    = 64
+	warmedBytes  = 3 * cacheLine // of a record; the processor streams in the rest by itself
+)
+
+// Warm brings the entries at some points into the processor's cache, for calls that are about to
+// follow. Finding an entry takes a chain of cache misses. Here each link of that chain is taken
+// for many points in a row, so that their misses overlap.
+func (t *Table) Warm(points []ring.Point) {
+	t.mu.RLock()
+	defer t.mu.RUnlock()
+	for ; len(points) > 0; points = points[min(len(points), warmedAtOnce):] {
+		t.warm(points[:min(len(points), warmedAtOnce)])
+	}
+}
+
+// warm returns a sum of what it read, and is never inlined, so that the reads are kept.
+//
+//go:noinline
+func (t *Table) warm(points []ring.Point) (sum byte) {
+	var room [warmedAtOnce]struct {
+		slots  slots
+		tag    tag
+		record record
+	}
+	steps := room[:len(points)]
+	for i, p := range points {
+		l := t.leafAt(p)
+		steps[i].slots, steps[i].tag = t.slots(l.node), l.tag(p)
+	}
+	for i := range steps {
+		if s := steps[i].slots; len(s) > 0 {
+			sum += s[s.guess(steps[i].tag)*slotSize]
+		}
+	}
+	for i := range steps {
+		s := steps[i].slots
+		if j, found := s.find(steps[i].tag); found {
+			steps[i].record = t.record(s.ref(j))
+		}
+	}
+	for i := range steps {
+		if r := steps[i].record; len(r) > 0 {
+			last := min(len(r), warmedBytes) - 1
+			sum += r[0] + r[last/2] + r[last]
+		}
+	}
+	return sum
+}
