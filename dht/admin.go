@@ -119,10 +119,19 @@ func (c *Client) poll(ctx context.Context, pause time.Duration, try func(context
 			cause = err
 		}
 		if err := sleep(ctx, pause); err != nil {
-			return fmt.Errorf("%w: %w (%w)", ErrUnavailable, cause, err)
+			return fmt.Errorf("%w: %w", ErrUnavailable, gaveUp(cause, err))
 		}
 	}
 	return ErrClosed
+}
+
+// gaveUp joins why the tries failed to the error of the context that ended them, unless that is
+// all there is to say.
+func gaveUp(cause, ended error) error {
+	if errors.Is(cause, ended) {
+		return cause
+	}
+	return fmt.Errorf("%w (%w)", cause, ended)
 }
 
 func problem(result protocol.Result) error {

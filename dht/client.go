@@ -134,8 +134,11 @@ func (c *Client) greetSeeds(ctx context.Context) (protocol.Greeting, error) {
 		}
 		cause = moreTelling(err, cause)
 		if err := sleep(ctx, maxBackoff); err != nil {
-			return greeting, fmt.Errorf("%w: no ring answers at %s (is a node running there?): %w (%w)",
-				ErrUnavailable, listPeers(c.seeds), cause, err)
+			if errors.Is(cause, err) {
+				cause = err // it would only name a seed again
+			}
+			return greeting, fmt.Errorf("%w: no ring answers at %s (is a node running there?): %w",
+				ErrUnavailable, listPeers(c.seeds), gaveUp(cause, err))
 		}
 	}
 }

@@ -119,7 +119,10 @@ func (c *Client) greetAny(ctx context.Context, peers []wire.Peer, accept func(*p
 func (c *Client) greet(ctx context.Context, peer wire.Peer) (protocol.Greeting, error) {
 	var greeting protocol.Greeting
 	err := c.ask(ctx, peer, &protocol.Greet{}, &greeting)
-	if err == nil && greeting.Settings.RingID == 0 {
+	switch {
+	case errors.Is(err, transport.ErrWrongSecret): // each layer below has named the address
+		err = fmt.Errorf("%s: %w", peer.Addr, transport.ErrWrongSecret)
+	case err == nil && greeting.Settings.RingID == 0:
 		err = fmt.Errorf("%s is still waiting for its own seeds", peer.Addr)
 	}
 	return greeting, err

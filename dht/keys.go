@@ -20,7 +20,7 @@ type Item struct {
 	Value []byte
 	// Version changes with every write to the key, and only rises, even across a delete.
 	Version uint64
-	// ExpiresAt is zero unless the value was put with a TTL.
+	// ExpiresAt is zero unless the value was put with a lifetime.
 	ExpiresAt time.Time
 }
 
@@ -28,9 +28,22 @@ type Item struct {
 type Option struct {
 	condition protocol.Condition
 	version   uint64
-	expires   bool
+	lifetime  lifetime
 	ttl       time.Duration
+	expiresAt int64 // Unix milliseconds; zero is never
 }
+
+// A lifetime is the way in which an Option says when a value expires.
+type lifetime uint8
+
+const (
+	unstated lifetime = iota
+	relative
+	absolute
+)
+
+// endOfTime is the start of the year 10000 in Unix seconds. RFC 3339, and so a dump, ends there.
+const endOfTime = 253402300800
 
 // IfAbsent makes a Put fail with ErrConflict if the key has a value.
 func IfAbsent() Option { return Option{condition: protocol.IfAbsent} }
@@ -42,7 +55,24 @@ func IfVersion(version uint64) Option {
 
 // TTL makes the value of a Put expire after d, by the clock of the key's primary. A later Put
 // without it clears the lifetime.
-func TTL(d time.Duration) Option { return Option{expires: true, ttl: d} }
+func TTL(d time.Duration) Option { return Option{lifetime: relative, ttl: d} }
+
+// ExpiresAt makes the value of a Put expire at t, cut to the millisecond, by the clock of the key's
+// primary. The zero time means never, as in an Item. With a time that has passed, the Put leaves the
+// key without a value. It cannot be combined with TTL, and must be before the year 10000.
+func ExpiresAt(t time.Time) Option {
+	o := Option{lifetime: absolute}
+	switch {
+	case t.IsZero():
+	case t.Unix() < 0:
+		o.expiresAt = 1
+	case t.Unix() >= endOfTime:
+		o.expiresAt = endOfTime * 1000
+	default:
+		o.expiresAt = max(t.UnixMilli(), 1)
+	}
+	return o
+}
 
 // Get returns the key's value, or ErrNotFound.
 func (c *Client) Get(ctx context.Context, key string) (Item, error) {
@@ -50,11 +80,15 @@ func (c *Client) Get(ctx context.Context, key string) (Item, error) {
 	if err != nil {
 		return Item{}, err
 	}
-	item := Item{Value: reply.Value, Version: reply.Version}
-	if reply.ExpiresAt != 0 {
-		item.ExpiresAt = time.UnixMilli(reply.ExpiresAt)
+	return newItem(reply.Value, reply.Version, reply.ExpiresAt), nil
+}
+
+func newItem(value []byte, version uint64, expiresAt int64) Item {
+	item := Item{Value: value, Version: version}
+	if expiresAt != 0 {
+		item.ExpiresAt = time.UnixMilli(expiresAt)
 	}
-	return item, nil
+	return item
 }
 
 // Put stores the value on every copy and returns its version. It does not keep value.
@@ -102,12 +136,18 @@ func (c *Client) do(ctx context.Context, op protocol.Op, key string, value []byt
 
 func (o Option) apply(req *protocol.Request) error {
 	switch {
-	case req.Op != protocol.Put && (o.expires || o.condition == protocol.IfAbsent):
+	case req.Op != protocol.Put && (o.lifetime != unstated || o.condition == protocol.IfAbsent):
 		return fmt.Errorf("%w: only a put takes a lifetime or if-absent", ErrInvalid)
-	case o.expires && o.ttl <= 0:
+	case o.lifetime == relative && o.ttl <= 0:
 		return fmt.Errorf("%w: a lifetime must be above zero, not %v", ErrInvalid, o.ttl)
-	case o.expires:
+	case o.expiresAt >= endOfTime*1000:
+		return fmt.Errorf("%w: an expiry time must be before the year 10000", ErrInvalid)
+	case o.lifetime == relative && req.ExpiresAt != 0, o.expiresAt != 0 && req.TTL != 0:
+		return fmt.Errorf("%w: a put takes either a lifetime or an expiry time", ErrInvalid)
+	case o.lifetime == relative:
 		req.TTL = o.ttl
+	case o.lifetime == absolute:
+		req.ExpiresAt = o.expiresAt
 	case o.condition != protocol.Always && req.Condition != protocol.Always:
 		return fmt.Errorf("%w: a write takes one condition, either if-absent or if-version", ErrInvalid)
 	case o.condition != protocol.Always:

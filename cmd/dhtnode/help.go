@@ -8,12 +8,12 @@ import (
 
 const description = `Run a node of a Ringlet ring or, with a command, use a ring.
 
-A node keeps its keys in memory. SIGTERM or Ctrl-C makes it hand them over and stop; a second signal stops it at once.`
+A node keeps its keys in its data directory, and returns to its ring when it is started again. SIGTERM or Ctrl-C stops it cleanly, with --memory after handing its keys over; a second signal stops it at once.`
 
 const overview = `
 Examples:
-  dhtnode --memory                                                  # found a ring
-  dhtnode --memory --listen 127.0.0.1:7401 --seed 127.0.0.1:7400    # join it
+  dhtnode                                                  # found a ring
+  dhtnode --listen 127.0.0.1:7401 --seed 127.0.0.1:7400    # join it
   dhtnode put greeting hello
   dhtnode get greeting
 
@@ -95,7 +95,7 @@ Example:
 }
 
 func (*leaveCmd) Help() string {
-	return `Name the node with one --seed on the command line; DHT_SEED is not read. A ring's last node refuses.
+	return `Name the node with one --seed on the command line; DHT_SEED is not read. The node empties its data directory. A ring's last node refuses.
 
 Example:
 
@@ -109,6 +109,23 @@ Examples:
 
 	dhtnode recover
 	dhtnode recover --yes`
+}
+
+func (*dumpCmd) Help() string {
+	return `The ring serves on meanwhile: a key that exists throughout is printed once, in no set order. If part of the ring is unavailable, the output is incomplete and the exit status is 3.
+
+Example:
+
+	dhtnode dump > keys.jsonl`
+}
+
+func (*restoreCmd) Help() string {
+	return `It replaces the values of the dump's keys, and leaves other keys alone. Expiry times are kept, and what has expired is skipped. A regular file is checked in full before anything is written.
+
+Examples:
+
+	dhtnode restore keys.jsonl
+	dhtnode dump --seed 127.0.0.1:7400 | dhtnode restore - --seed 127.0.0.1:8400`
 }
 
 func (*secretCmd) Help() string {

@@ -31,8 +31,10 @@ type cli struct {
 	Ring    ringCmd    `cmd:"" help:"List the nodes and their shares."`
 	Status  statusCmd  `cmd:"" help:"Show one node's lease, pointers, arcs and moves."`
 	Wait    waitCmd    `cmd:"" help:"Wait until the ring is settled."`
-	Leave   leaveCmd   `cmd:"" help:"Make a node hand its keys over and stop."`
+	Leave   leaveCmd   `cmd:"" help:"Make a node hand its keys over and stop for good."`
 	Recover recoverCmd `cmd:"" help:"List the arcs that cannot come back by themselves; restart them."`
+	Dump    dumpCmd    `cmd:"" help:"Print every key and value, as JSON Lines."`
+	Restore restoreCmd `cmd:"" help:"Store the keys and values of a dump."`
 	Secret  secretCmd  `cmd:"" help:"Print a new secret for a ring."`
 	Version versionCmd `cmd:"" help:"Print the version."`
 }

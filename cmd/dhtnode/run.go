@@ -27,7 +27,7 @@ type runCmd struct {
 	Listen    string   `group:"Flags of a node:" placeholder:"ADDR" default:"${listen}" help:"UDP address for peers and clients (${default}). Off loopback it needs a secret."`
 	Advertise string   `group:"Flags of a node:" placeholder:"ADDR" help:"How others reach this node, if not at --listen."`
 	DataDir   string   `group:"Flags of a node:" placeholder:"DIR" help:"Where the node keeps its identity, ring state and keys (dht-data/<port>)."`
-	Memory    bool     `group:"Flags of a node:" help:"Keep nothing on disk."`
+	Memory    bool     `group:"Flags of a node:" help:"Keep nothing on disk, and so take no --data-dir."`
 	Weight    weight   `group:"Flags of a node:" placeholder:"W" help:"This node's share of the keys (1)."`
 	Positions count    `group:"Flags of a node:" placeholder:"N" help:"How many points of the ring it stands on (${positions} per unit of weight)."`
 	Position  points   `group:"Flags of a node:" placeholder:"HEX,..." help:"Stand on exactly these points instead."`
@@ -38,6 +38,9 @@ type runCmd struct {
 }
 
 func (c *runCmd) Run(ctx context.Context, via *access) error {
+	if c.Memory && c.DataDir != "" {
+		return errors.New("--memory keeps nothing on disk, so it cannot go with --data-dir; give one of them (also check DHT_MEMORY and DHT_DATA_DIR)")
+	}
 	log, err := c.logger()
 	if err != nil {
 		return err
