@@ -31,7 +31,17 @@ func virtual(t *testing.T, test func(*testing.T)) {
 // With RINGLET_TEST_LOG set to a level, its nodes log to the test's output.
 func start(t *testing.T, n int, changes ...func(i int, cfg *node.Config)) *nodetest.Ring {
 	t.Helper()
-	var opts []nodetest.Option
+	return startWith(t, n, nil, changes)
+}
+
+// startDurable is start for nodes with disks.
+func startDurable(t *testing.T, n int, changes ...func(i int, cfg *node.Config)) *nodetest.Ring {
+	t.Helper()
+	return startWith(t, n, []nodetest.Option{nodetest.Disks()}, changes)
+}
+
+func startWith(t *testing.T, n int, opts []nodetest.Option, changes []func(int, *node.Config)) *nodetest.Ring {
+	t.Helper()
 	if level, err := zerolog.ParseLevel(os.Getenv("RINGLET_TEST_LOG")); err == nil && level != zerolog.NoLevel {
 		began := time.Now()
 		clock := zerolog.HookFunc(func(e *zerolog.Event, _ zerolog.Level, _ string) { e.Stringer("at", time.Since(began)) })

@@ -46,6 +46,7 @@ type Node struct {
 	killed   atomic.Bool
 	failure  atomic.Pointer[error]
 	stopping atomic.Bool
+	stopErr  error // set before done is closed
 	done     chan struct{}
 }
 
@@ -84,7 +85,10 @@ func start(ctx context.Context, cfg Config) (*Node, error) {
 		enter = n.resume
 	}
 	if err := enter(ctx); err != nil {
-		return n, errors.Join(err, n.shutDown())
+		if stopErr := n.shutDown(); n.Err() == nil { // a failure would only be repeated
+			err = errors.Join(err, stopErr)
+		}
+		return n, err
 	}
 	return n, nil
 }

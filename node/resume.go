@@ -38,7 +38,8 @@ func (n *Node) resume(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if c.Solitary() && c.Table().Len() == 0 && (len(n.cfg.Seeds) > 0 || !c.Listed()) {
+	keys := c.Table().Len()
+	if c.Solitary() && keys == 0 && (len(n.cfg.Seeds) > 0 || !c.Listed()) {
 		return errUnused
 	}
 	met, err := n.lookAround(ctx)
@@ -58,7 +59,10 @@ func (n *Node) resume(ctx context.Context) error {
 		time.Sleep(welcomePause)
 	}
 	n.awaitWelcome(ctx, settings.Lease)
-	n.started(settings).Int("keys", c.Table().Len()).Stringer("took", time.Since(began).Round(time.Millisecond)).
+	if err := n.Err(); err != nil {
+		return err
+	}
+	n.started(settings).Int("keys", keys).Stringer("took", time.Since(began).Round(time.Millisecond)).
 		Int("peers_up", len(met)).Msg("resumed its place on the ring")
 	return nil
 }

@@ -21,7 +21,7 @@ const forwardGrace = time.Second
 // hands its arcs over and keeps its files for a restart. With Memory it first has its copies made
 // again elsewhere; the last node of a ring just stops, and its keys are gone. If ctx ends first,
 // or a node with Memory has lost its lease, it stops all the same and says so; the ring then
-// treats it as failed.
+// treats it as failed. It also returns any failure of the disk.
 func (n *Node) Close(ctx context.Context) error {
 	n.closing.Store(true)
 	how := (*core.Core).Leave
@@ -44,19 +44,35 @@ func (n *Node) Close(ctx context.Context) error {
 // Leave hands everything over, stops the node and empties its data directory. It never gives up a
 // key: if no other node is staying, or ctx ends first, it returns an error and the node serves on.
 func (n *Node) Leave(ctx context.Context) error {
-	if err := n.depart(ctx, (*core.Core).Leave); err != nil {
-		stays := false
-		if n.engine.do(func(c *core.Core) { stays = n.stay(c) }); stays || errors.Is(err, dht.ErrClosed) {
-			return fmt.Errorf("cannot leave: %w", err)
+	if err := n.depart(ctx, n.leave); err != nil {
+		n.engine.do(func(c *core.Core) { n.stay(c) })
+		if !n.left.Load() {
+			return fmt.Errorf("cannot leave: %w", errors.Join(err, n.Err()))
 		}
 	}
-	n.left.Store(!n.closing.Load())
 	return n.shutDown()
 }
 
-// stay calls a leave off, unless Close depends on it. It reports false if the node has already
-// given everything up. It runs under the engine's lock.
-func (n *Node) stay(c *core.Core) bool { return n.closing.Load() || c.Stay() }
+// leave is Core.Leave, and notes its success. It runs under the engine's lock.
+func (n *Node) leave(c *core.Core, done func(error)) {
+	if n.stopping.Load() || n.closing.Load() && n.dir != nil { // going away has no copies made
+		done(dht.ErrClosed)
+		return
+	}
+	c.Leave(func(err error) {
+		if err == nil {
+			n.left.Store(true)
+		}
+		done(err)
+	})
+}
+
+// stay calls a leave off, unless Close depends on it. It runs under the engine's lock.
+func (n *Node) stay(c *core.Core) {
+	if !n.closing.Load() {
+		c.Stay()
+	}
+}
 
 // Kill stops the node at once and tells nobody, as a crash would.
 func (n *Node) Kill() {
@@ -83,13 +99,12 @@ func (n *Node) depart(ctx context.Context, how func(*core.Core, func(error))) er
 
 // leaveFor leaves at a remote caller's request. It runs under the engine's lock.
 func (n *Node) leaveFor(c *core.Core, caller protocol.Caller) {
-	c.Leave(func(err error) {
+	n.leave(c, func(err error) {
 		if err != nil {
 			n.stay(c)
 			caller.Reply(&protocol.Result{Problem: "cannot leave: " + err.Error()})
 			return
 		}
-		n.left.Store(!n.closing.Load()) // a Close that came first has only gone away
 		caller.Reply(&protocol.Result{})
 		go func() { // Done is how its owner waits for it
 			if err := n.shutDown(); err != nil {
@@ -104,7 +119,7 @@ func (n *Node) shutDown() (err error) {
 	// Not a sync.Once: testing/synctest cannot move its clock while a second caller waits in one.
 	if n.stopping.Swap(true) {
 		<-n.done
-		return nil
+		return n.stopErr
 	}
 	defer close(n.done)
 	if n.client != nil {
@@ -120,6 +135,6 @@ func (n *Node) shutDown() (err error) {
 
 	n.engine.lock()
 	defer n.engine.unlock()
-	n.engine.core = nil
+	n.engine.core, n.stopErr = nil, err
 	return err
 }

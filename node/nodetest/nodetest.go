@@ -8,6 +8,7 @@
 package nodetest
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -17,6 +18,7 @@ import (
 
 	"github.com/ringlet-dht/ringlet/dht"
 	"github.com/ringlet-dht/ringlet/node"
+	"github.com/ringlet-dht/ringlet/node/internal/disk/memfs"
 	"github.com/ringlet-dht/ringlet/transport"
 	"github.com/ringlet-dht/ringlet/transport/memnet"
 )
@@ -27,6 +29,8 @@ const patience = time.Minute
 // leastDelay gives QUIC a round trip to measure. Under testing/synctest it would otherwise see none,
 // and pace its packets as for a slow network.
 const leastDelay = 5 * time.Microsecond
+
+const firstPort = 7400
 
 // clientIP is the host of clients, which no fault touches unless a test names Clients.
 const clientIP = "127.0.255.1"
@@ -42,6 +46,9 @@ type Ring struct {
 	net       *memnet.Net // nil with UDP
 	configure []func(i int, cfg *node.Config)
 	nodes     []*node.Node
+	addrs     map[int]string    // where each node last listened
+	ports     map[int]int       // how often each was readdressed
+	disks     map[int]*memfs.FS // nil without Disks
 	client    *dht.Client
 }
 
@@ -63,7 +70,7 @@ func Start(t testing.TB, n int, opts ...Option) *Ring {
 	if n < 1 {
 		t.Fatalf("nodetest: a ring needs at least one node, not %d", n)
 	}
-	r := &Ring{t: t, net: memnet.New()}
+	r := &Ring{t: t, net: memnet.New(), addrs: map[int]string{}, ports: map[int]int{}}
 	r.net.SetDelay(leastDelay)
 	for _, opt := range opts {
 		opt(r)
@@ -87,27 +94,47 @@ func (r *Ring) Add(n int) {
 	first := len(r.nodes)
 	configs := make([]node.Config, n)
 	for i := range configs {
-		configs[i] = r.config(first + i)
+		configs[i] = r.Config(first + i)
 	}
 	r.nodes = append(r.nodes, make([]*node.Node, n)...)
 	r.each("start", numbers(first, n), func(ctx context.Context, i int) (err error) {
 		r.nodes[i], err = node.Start(ctx, configs[i-first])
 		return err
 	})
+	r.noteAddrs(numbers(first, n))
 }
 
-// Restart starts a new node, with no keys, at the address of one that has stopped.
-func (r *Ring) Restart(i int) {
+// Restart starts stopped nodes again, all at once, at their old addresses. With Disks they have
+// their files; without, they are new nodes with no keys.
+func (r *Ring) Restart(nodes ...int) {
 	r.t.Helper()
-	cfg := r.config(i)
-	cfg.Listen = r.nodes[i].Addr()
-	r.each("restart", []int{i}, func(ctx context.Context, i int) error {
-		n, err := node.Start(ctx, cfg)
+	configs := map[int]node.Config{}
+	for _, i := range nodes {
+		configs[i] = r.Config(i)
+	}
+	r.each("restart", nodes, func(ctx context.Context, i int) error {
+		n, err := node.Start(ctx, configs[i])
 		if err == nil {
 			r.nodes[i] = n
 		}
 		return err
 	})
+	r.noteAddrs(nodes)
+}
+
+// noteAddrs remembers where nodes listen, which with UDP is known only once they have started.
+func (r *Ring) noteAddrs(nodes []int) {
+	for _, i := range nodes {
+		r.addrs[i] = r.nodes[i].Addr()
+	}
+}
+
+// Readdress gives stopped nodes new ports, for their next Restart.
+func (r *Ring) Readdress(nodes ...int) {
+	for _, i := range nodes {
+		r.ports[i]++
+		delete(r.addrs, i)
+	}
 }
 
 // Node returns a node by its number.
@@ -251,10 +278,14 @@ func ip(i int) string {
 	return fmt.Sprintf("127.0.%d.%d", i/250, i%250+1)
 }
 
-func (r *Ring) config(i int) node.Config {
-	cfg := node.Config{Listen: "127.0.0.1:0", Seeds: r.Seeds(), Memory: true, Network: r.Network(i)}
-	if r.net != nil {
-		cfg.Listen = ip(i) + ":7400"
+// Config returns what Add or Restart would start a node with, for a test that expects Start to fail.
+func (r *Ring) Config(i int) node.Config {
+	cfg := node.Config{Listen: cmp.Or(r.addrs[i], "127.0.0.1:0"), Seeds: r.Seeds(), Memory: true, Network: r.Network(i)}
+	if r.net != nil && r.addrs[i] == "" {
+		cfg.Listen = fmt.Sprintf("%s:%d", ip(i), firstPort+r.ports[i])
+	}
+	if r.disks != nil {
+		cfg.Memory, cfg.DataDir, cfg.Files = false, DataDir, r.Disk(i)
 	}
 	for _, change := range r.configure {
 		change(i, &cfg)

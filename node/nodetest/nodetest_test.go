@@ -30,6 +30,27 @@ func TestNodesKeepTheirNumbers(t *testing.T) {
 	})
 }
 
+func TestDisksOutlastTheirNodes(t *testing.T) {
+	for name, opts := range map[string][]nodetest.Option{"in memory": {nodetest.Disks()}, "UDP": {nodetest.Disks(), nodetest.UDP()}} {
+		t.Run(name, func(t *testing.T) {
+			r := nodetest.Start(t, 1, opts...)
+			old := r.Node(0)
+			if _, err := old.Client().Put(t.Context(), "k", []byte("v")); err != nil {
+				t.Fatal(err)
+			}
+			r.PowerCut(0)
+			r.Restart(0)
+			n := r.Node(0)
+			if item, err := n.Client().Get(t.Context(), "k"); err != nil || string(item.Value) != "v" {
+				t.Errorf("got %q, %v", item.Value, err)
+			}
+			if n.Addr() != old.Addr() || n.ID() != old.ID() {
+				t.Errorf("%v at %s came back as %v at %s", old.ID(), old.Addr(), n.ID(), n.Addr())
+			}
+		})
+	}
+}
+
 func TestFaultsTouchOnlyWhomTheyName(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := nodetest.Start(t, 3)
