@@ -80,7 +80,7 @@ func (n *Node) newCore(settings protocol.Settings) *core.Core {
 			Self: n.endpoint.Self(), Clock: &n.engine, Net: links{n.endpoint}, Disk: n.disk(),
 			Rand: rand.New(rand.NewPCG(rand.Uint64(), rand.Uint64())), Log: n.cfg.Log,
 		},
-		Settings: settings, Positions: n.identity.points, Weight: n.identity.weight, Forward: n.forward,
+		Settings: settings, Positions: n.identity.points, Weight: n.identity.weight, Forward: n.forward, SetAside: n.setAside,
 	})
 }
 

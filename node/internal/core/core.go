@@ -31,6 +31,8 @@ type Config struct {
 	// Forward passes a request on to a primary that its caller cannot reach, and sees that the
 	// caller is answered. It does not keep req.
 	Forward func(to wire.Peer, req *protocol.Request, caller protocol.Caller)
+	// SetAside may save the table's entries in an arc, which an operator's recover has given up.
+	SetAside func(ring.Arc)
 }
 
 // A Core is one node, without its surroundings.
@@ -76,7 +78,7 @@ func New(cfg Config) *Core {
 	c.lease = lease.New(c.env, links, links)
 	c.streams = stream.New(c.env, c.reach.SilentFor, func(out *stream.Out) { c.custody.StreamBroke(out) })
 	c.replica = replica.New(c.env, links)
-	c.custody = custody.New(c.env, custody.Parts{Routing: links, Lease: c.lease, Streams: c.streams, Replica: c.replica}, cfg.Settings.Replicas)
+	c.custody = custody.New(c.env, custody.Parts{Routing: links, Lease: c.lease, Streams: c.streams, Replica: c.replica, SetAside: cfg.SetAside}, cfg.Settings.Replicas)
 	return c
 }
 

@@ -142,8 +142,7 @@ func (w *Warden) meetEra(arc ring.Arc, ballot protocol.Ballot) {
 			continue
 		}
 		if c.record != nil {
-			w.env.Log.Warn().Stringer("arc", piece).Uint64("keys", w.Replica.Table().Digest(piece).Count).
-				Msg("the arc was restarted by recover: discarding this node's older copy")
+			w.SetAside(piece)
 		}
 		outdated = append(outdated, piece)
 	}

@@ -46,6 +46,8 @@ type Parts struct {
 	Lease   *lease.Keeper
 	Streams *stream.Streams
 	Replica *replica.Replica
+	// SetAside is given an arc whose copy a newer era is about to replace.
+	SetAside func(ring.Arc)
 }
 
 // A Warden is one node's custody core.

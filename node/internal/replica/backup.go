@@ -22,19 +22,22 @@ func (r *Replica) Handle(in *stream.In, op stream.Op) {
 }
 
 func (r *Replica) onCompare(in *stream.In, m *compare) {
-	answer := &differences{parts: make([]likeness, len(m.parts))}
-	for i, p := range m.parts {
-		if admitted, _ := r.custody.Admit(in, m.ballot, p.arc); !admitted {
+	answer := new(differences)
+	for _, theirs := range m.arcs {
+		if admitted, _ := r.custody.Admit(in, m.ballot, theirs.arc); !admitted {
 			return
 		}
-		switch digest := r.table.Digest(p.arc); {
-		case digest == p.digest:
-		case digest.Count == 0:
-			answer.parts[i] = empty
-		case digest.Count > p.digest.Count+sweptPerTick:
-			answer.parts[i] = crowded
-		default:
-			answer.parts[i] = different
+		for i, part := range theirs.parts() {
+			like := different
+			switch ours := r.table.Digest(part); {
+			case ours.Sum == theirs.sum(i):
+				like = same
+			case ours.Count == 0:
+				like = empty
+			case ours.Count > theirs.count+sweptPerTick:
+				like = crowded
+			}
+			answer.parts = append(answer.parts, like)
 		}
 	}
 	in.Answer(answer)

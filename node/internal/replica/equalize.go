@@ -1,17 +1,19 @@
 package replica
 
 import (
+	"encoding/binary"
+
 	"github.com/ringlet-dht/ringlet/dht/ring"
 	"github.com/ringlet-dht/ringlet/dht/store"
 	"github.com/ringlet-dht/ringlet/node/internal/stream"
 )
 
 const (
-	maxParts   = 256       // arcs in one comparison
-	maxFanOut  = 16        // parts that an arc which differs is cut into
-	fewEntries = 2         // sending so few is cheaper than comparing further
-	batchBytes = 128 << 10 // sent before waiting for the answers, which callers' writes queue behind
-	entryCost  = 20        // about what an entry costs beyond its key and value
+	maxCompared  = 64 // arcs in one comparison
+	wideFanOut   = 16
+	narrowFanOut = 4
+	batchBytes   = 128 << 10 // sent before waiting for the answers, which callers' writes queue behind
+	entryCost    = 20        // about what an entry costs beyond its key and value
 )
 
 // An Equalizer makes another node's copy of an arc equal to this one. It shares the stream with
@@ -22,11 +24,16 @@ type Equalizer struct {
 	ballot  uint64
 	done    func(refusal stream.Answer)
 
-	unsure     []ring.Arc // to compare
-	unequal    []unequal  // to send
+	unsure     []unsure  // to compare
+	unequal    []unequal // to send
 	unanswered int
 	// Sent counts the entries that were sent.
 	Sent int
+}
+
+type unsure struct {
+	arc   ring.Arc
+	parts int
 }
 
 type unequal struct {
@@ -37,7 +44,7 @@ type unequal struct {
 // Equalize starts making out's copy of arc equal to this one. It calls done later, unless it is
 // stopped or the stream breaks: with nil once the copy is equal on disk, or with a refusal.
 func (r *Replica) Equalize(arc ring.Arc, ballot uint64, out *stream.Out, done func(refusal stream.Answer)) *Equalizer {
-	e := &Equalizer{replica: r, out: out, ballot: ballot, done: done, unsure: []ring.Arc{arc}}
+	e := &Equalizer{replica: r, out: out, ballot: ballot, done: done, unsure: []unsure{{arc, 1}}}
 	e.step()
 	return e
 }
@@ -63,7 +70,7 @@ func (e *Equalizer) step() {
 	for budget := batchBytes; budget > 0 && len(e.unequal) > 0; {
 		budget -= e.sendEntries(budget)
 	}
-	if e.unanswered == 0 || len(e.unsure) > 0 && len(e.unequal) < maxParts {
+	if e.unanswered == 0 || len(e.unsure) > 0 && len(e.unequal) < maxCompared {
 		e.compare()
 	}
 }
@@ -75,30 +82,49 @@ func (e *Equalizer) send(op stream.Op, w stream.Waiter) {
 
 func (e *Equalizer) compare() {
 	m := &compare{ballot: e.ballot}
-	rest := max(len(e.unsure)-maxParts, 0) // the newest first, which keeps the list short
-	for _, arc := range e.unsure[rest:] {
-		m.parts = append(m.parts, part{arc, e.replica.table.Digest(arc)})
+	var parts []unsure
+	rest := max(len(e.unsure)-maxCompared, 0) // the newest first, which keeps the list short
+	for _, u := range e.unsure[rest:] {
+		s := summary{arc: u.arc}
+		for _, arc := range u.arc.Divide(u.parts) {
+			digest := e.replica.table.Digest(arc)
+			s.count, s.sums = s.count+digest.Count, binary.LittleEndian.AppendUint64(s.sums, digest.Sum)
+			parts = append(parts, unsure{arc, fanOut(digest.Count)})
+		}
+		m.arcs = append(m.arcs, s)
 	}
 	e.unsure = e.unsure[:rest]
 	e.send(m, stream.WaiterFunc(func(a stream.Answer) {
 		d, ok := a.(*differences)
-		if !ok || len(d.parts) != len(m.parts) {
+		if !ok || len(d.parts) != len(parts) {
 			e.Answered(orRefusal(a))
 			return
 		}
-		for i, p := range m.parts {
-			switch {
-			case d.parts[i] == same:
-			case d.parts[i] == crowded && p.arc.Span() > 0:
-				e.unsure = append(e.unsure, p.arc.Divide(maxFanOut)...)
-			case d.parts[i] == empty || p.digest.Count <= fewEntries || p.arc.Span() == 0:
-				e.unequal = append(e.unequal, unequal{p.arc, d.parts[i] == empty})
+		for i, p := range parts {
+			switch like := d.parts[i]; {
+			case like == same:
+			case like == empty || p.arc.Span() == 0 || like == different && p.parts == 1:
+				e.unequal = append(e.unequal, unequal{p.arc, like == empty})
+			case like == crowded:
+				e.unsure = append(e.unsure, unsure{p.arc, wideFanOut})
 			default:
-				e.unsure = append(e.unsure, p.arc.Divide(int(min(p.digest.Count, maxFanOut)))...)
+				e.unsure = append(e.unsure, p)
 			}
 		}
 		e.Answered(nil)
 	}))
+}
+
+// fanOut returns how many parts to cut an arc of so many entries into. Many parts save round
+// trips, and few save bytes.
+func fanOut(entries uint64) int {
+	switch {
+	case entries <= 1:
+		return 1
+	case entries <= 1024:
+		return narrowFanOut
+	}
+	return wideFanOut
 }
 
 func orRefusal(a stream.Answer) stream.Answer {

@@ -1,6 +1,8 @@
 package replica
 
 import (
+	"encoding/binary"
+
 	"github.com/ringlet-dht/ringlet/dht/protocol"
 	"github.com/ringlet-dht/ringlet/dht/ring"
 	"github.com/ringlet-dht/ringlet/dht/store"
@@ -74,27 +76,36 @@ func (m *Write) Code(c *wire.Codec) {
 	wire.Uint(c, &m.ballot)
 }
 
-// compare asks which of some arcs differ from the sender's copy at this place in the stream.
+// compare asks which parts of some arcs differ from the sender's copy, at this place in the stream.
 type compare struct {
 	stream.Header
 	ballot uint64
-	parts  []part
+	arcs   []summary
 }
 
-type part struct {
-	arc    ring.Arc
-	digest store.Digest
+// A summary has the sum of each of an arc's equal parts, which is all that most of a comparison is.
+type summary struct {
+	arc   ring.Arc
+	count uint64 // of entries in all of it
+	sums  []byte // sumSize each
 }
+
+const sumSize = 8
+
+func (s *summary) parts() []ring.Arc { return s.arc.Divide(len(s.sums) / sumSize) }
+
+func (s *summary) sum(part int) uint64 { return binary.LittleEndian.Uint64(s.sums[part*sumSize:]) }
 
 func (*compare) Kind() wire.Kind { return kindCompare }
 
 func (m *compare) Code(c *wire.Codec) {
 	m.Header.Code(c)
 	wire.Uint(c, &m.ballot)
-	wire.List(c, &m.parts, maxParts, func(p *part, c *wire.Codec) {
-		protocol.CodeArc(&p.arc, c)
-		wire.Uint(c, &p.digest.Sum)
-		wire.Uint(c, &p.digest.Count)
+	wire.List(c, &m.arcs, maxCompared, func(s *summary, c *wire.Codec) {
+		protocol.CodeArc(&s.arc, c)
+		wire.Uint(c, &s.count)
+		c.Bytes(&s.sums, wideFanOut*sumSize)
+		c.Require(len(s.sums) >= sumSize, "an arc in no parts")
 	})
 }
 
@@ -118,7 +129,7 @@ func (*differences) Kind() wire.Kind { return kindDifferences }
 
 func (m *differences) Code(c *wire.Codec) {
 	m.Receipt.Code(c)
-	c.Bytes(&m.parts, maxParts)
+	c.Bytes(&m.parts, maxCompared*wideFanOut)
 }
 
 // prune deletes every entry of an arc except those with the given sums. It is a disk entry too.

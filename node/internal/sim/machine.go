@@ -76,6 +76,7 @@ func (m *machine) start(enter func(*core.Core)) {
 			Rand: rand.New(rand.NewPCG(w.rand.Uint64(), 0)), Log: w.logger(m.String()),
 		},
 		Settings: w.settings, Positions: m.points, Weight: 1, Forward: m.forward,
+		SetAside: func(arc ring.Arc) { w.say("%v sets its copy of %v aside", m, arc) },
 	})
 	for _, entry := range m.disk.entries[m.disk.first:] {
 		if err := m.core.Restore(entry.kind, entry.body); err != nil {
