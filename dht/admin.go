@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/ringlet-dht/ringlet/dht/protocol"
@@ -91,10 +92,11 @@ func (c *Client) Leave(ctx context.Context) error {
 
 // ask makes one call to one node.
 func (c *Client) ask(ctx context.Context, peer wire.Peer, req wire.Message, reply wire.Body) error {
-	if err := protocol.Ask(ctx, c.endpoint.Link(peer), req, reply); err != nil {
-		return fmt.Errorf("%s: %w", name(peer), err)
+	err := protocol.Ask(ctx, c.endpoint.Link(peer), req, reply)
+	if err == nil || strings.Contains(err.Error(), name(peer)) { // a link that failed names its address
+		return err
 	}
-	return nil
+	return fmt.Errorf("%s: %w", name(peer), err)
 }
 
 // retry repeats something harmless until it works or the client's timeout is up.

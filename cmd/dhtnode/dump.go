@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -74,8 +75,13 @@ func (c *restoreCmd) Run(ctx context.Context, via *access) error {
 // else can be read only once, and counts as zero.
 func checkFile(file *os.File) (records int, err error) {
 	info, err := file.Stat()
-	if err != nil || !info.Mode().IsRegular() {
+	switch {
+	case err != nil:
 		return 0, err
+	case info.IsDir():
+		return 0, errors.New("it is a directory; restore takes the output of `dhtnode dump`")
+	case !info.Mode().IsRegular():
+		return 0, nil
 	}
 	start, err := file.Seek(0, io.SeekCurrent)
 	if err != nil {

@@ -171,7 +171,8 @@ func (f *fields) either(text, encoded field, limit int) (b []byte, err error) {
 }
 
 func parseTime(text string) (time.Time, error) {
-	t, err := time.Parse(time.RFC3339, strings.ToUpper(text))
+	// RFC 3339 also allows lower case, and a space for the T.
+	t, err := time.Parse(time.RFC3339, strings.ToUpper(strings.Replace(text, " ", "T", 1)))
 	if err != nil {
 		return time.Time{}, fmt.Errorf("expires_at must be RFC 3339 with a time zone, such as 2031-05-06T07:08:09.123Z, not %.40q", text)
 	}

@@ -66,7 +66,7 @@ func TestOtherSpellings(t *testing.T) {
 		fixture(t): fixture(t),
 		"\ufeff\r\n" + `{ "value" : "v", "key":"k" } ` + "\r\n \n\ufeff" + strings.TrimSpace(good): good + good,
 		`{"k\u0065y":"k","value":null,"value_base64":"dg==","expires_at":null}`:                    good,
-		`{"key":"\ud83d\ude00\\ud83d","value":"","expires_at":"2031-01-01T01:00:00.1239+01:00"}`:   `{"key":"😀\\ud83d","value":"","expires_at":"2031-01-01T00:00:00.123Z"}` + "\n",
+		`{"key":"\ud83d\ude00\\ud83d","value":"","expires_at":"2031-01-01 01:00:00.1239+01:00"}`:   `{"key":"😀\\ud83d","value":"","expires_at":"2031-01-01T00:00:00.123Z"}` + "\n",
 	} {
 		records, err := readAll(strings.NewReader(in))
 		if got := writeAll(t, records...); err != nil || got != want {
