@@ -47,7 +47,7 @@ func (e *Endpoint) connect(l *Link) (*session, error) {
 	}
 	// The watchdog gives up early on a peer that does not answer at all, but not on a slow one.
 	l.knocking.Store(true)
-	conn, err := e.quic.Dial(ctx, addr, diallerTLS(func() { l.knocking.Store(false) }), quicConfig())
+	conn, err := e.quic.Dial(ctx, addr, diallerTLS(e.hasSecret, func() { l.knocking.Store(false) }), quicConfig())
 	if err != nil {
 		return nil, err
 	}

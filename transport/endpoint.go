@@ -41,13 +41,14 @@ type Config struct {
 
 // An Endpoint is one socket and the links over it. It is safe for concurrent use.
 type Endpoint struct {
-	self     wire.Peer
-	boot     uint64 // tells this run from others with the same ID
-	key      secretKey
-	network  Network
-	handler  Handler
-	log      zerolog.Logger
-	warnings zerolog.Logger // for troubles that a peer can repeat at will
+	self      wire.Peer
+	boot      uint64 // tells this run from others with the same ID
+	key       secretKey
+	hasSecret bool
+	network   Network
+	handler   Handler
+	log       zerolog.Logger
+	warnings  zerolog.Logger // for troubles that a peer can repeat at will
 
 	socket   net.PacketConn
 	quic     *quic.Transport
@@ -85,19 +86,20 @@ func Open(cfg Config) (*Endpoint, error) {
 		return nil, err
 	}
 	e := &Endpoint{
-		self:     wire.Peer{ID: cfg.ID, Addr: addr},
-		boot:     randomBoot(),
-		key:      newSecretKey(cfg.Secret),
-		network:  cfg.Network,
-		handler:  cfg.Handler,
-		log:      cfg.Log,
-		warnings: cfg.Log.Sample(&zerolog.BurstSampler{Burst: 3, Period: time.Minute}),
-		socket:   socket,
-		watchdog: watchdog{wake: make(chan struct{}, 1)},
-		stopped:  make(chan struct{}),
-		links:    make(map[*Link]struct{}),
-		byID:     make(map[wire.NodeID]*Link),
-		byAddr:   make(map[string]*Link),
+		self:      wire.Peer{ID: cfg.ID, Addr: addr},
+		boot:      randomBoot(),
+		key:       newSecretKey(cfg.Secret),
+		hasSecret: len(cfg.Secret) > 0,
+		network:   cfg.Network,
+		handler:   cfg.Handler,
+		log:       cfg.Log,
+		warnings:  cfg.Log.Sample(&zerolog.BurstSampler{Burst: 3, Period: time.Minute}),
+		socket:    socket,
+		watchdog:  watchdog{wake: make(chan struct{}, 1)},
+		stopped:   make(chan struct{}),
+		links:     make(map[*Link]struct{}),
+		byID:      make(map[wire.NodeID]*Link),
+		byAddr:    make(map[string]*Link),
 	}
 	if err := e.startQUIC(cfg.Listen != ""); err != nil {
 		return nil, errors.Join(fmt.Errorf("cannot start QUIC on %s: %w", socket.LocalAddr(), err), socket.Close())

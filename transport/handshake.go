@@ -167,8 +167,14 @@ func baseTLS() *tls.Config {
 }
 
 // diallerTLS calls answered when the peer's first flight has arrived.
-func diallerTLS(answered func()) *tls.Config {
+//
+// Without a secret, traffic stays on loopback, where nobody records it for a quantum computer. The
+// plain key exchange is then enough, and a large testnet starts sooner.
+func diallerTLS(secret bool, answered func()) *tls.Config {
 	config := baseTLS()
+	if !secret {
+		config.CurvePreferences = []tls.CurveID{tls.X25519}
+	}
 	config.InsecureSkipVerify = true // the hellos authenticate
 	config.VerifyConnection = func(tls.ConnectionState) error {
 		answered()

@@ -49,6 +49,7 @@ type Core struct {
 
 	routing    uint64 // router.Changes, when the others last heard of it
 	neighbours []wire.Peer
+	patience   patience
 	lastTick   time.Duration
 	busy       bool // of the parts that say so only when they tick
 	departure  *departure
@@ -69,14 +70,17 @@ func New(cfg Config) *Core {
 	cfg.Env.Period = cfg.Settings.Lease
 	c := &Core{cfg: cfg, env: cfg.Env}
 	links := (*links)(c)
-	c.reach = reach.New(c.env, links.Candidates)
-	c.env.Net = c.reach
+	c.patience = patience{real: c.env.Clock, period: c.env.Period, due: c.env.Now()}
+	patient := c.env
+	patient.Clock = &c.patience
+	c.reach = reach.New(patient, links.Candidates)
+	c.env.Net, patient.Net = c.reach, c.reach
 	c.router = chord.New(chord.Config{
 		Self: chord.Node{Peer: c.env.Self, Zone: cfg.Zone}, Positions: cfg.Positions, Period: c.env.Period,
-		Clock: c.env.Clock, Net: c.env.Net, Rand: c.env.Rand, Log: c.env.Log,
+		Clock: patient.Clock, Net: c.env.Net, Rand: c.env.Rand, Log: c.env.Log,
 	})
 	c.lease = lease.New(c.env, links, links)
-	c.streams = stream.New(c.env, c.reach.SilentFor, func(out *stream.Out) { c.custody.StreamBroke(out) })
+	c.streams = stream.New(patient, c.reach.SilentFor, func(out *stream.Out) { c.custody.StreamBroke(out) })
 	c.replica = replica.New(c.env, links)
 	c.custody = custody.New(c.env, custody.Parts{Routing: links, Lease: c.lease, Streams: c.streams, Replica: c.replica, SetAside: cfg.SetAside}, cfg.Settings.Replicas)
 	return c
@@ -109,6 +113,7 @@ func (c *Core) Join(via wire.Peer) {
 func (c *Core) start() {
 	if c.lastTick == 0 {
 		c.lastTick = c.env.Now()
+		c.patience.due = c.lastTick
 		c.lease.Start()
 	}
 }
@@ -228,11 +233,12 @@ func (c *Core) Flush() {
 func (c *Core) Tick() {
 	now := c.env.Now()
 	stalled := now-c.lastTick > c.env.Period/2
-	if c.lastTick = now; c.stopped {
+	c.patience.ticked(now)
+	if c.lastTick, c.patience.due = now, now+c.env.Period/4; c.stopped {
 		return
 	}
 
-	c.reach.Tick(stalled)
+	c.reach.Tick()
 	c.lease.Tick(stalled)
 	routing, streaming := c.router.Tick(), c.streams.Tick()
 	c.busy = routing || streaming
@@ -245,8 +251,9 @@ func (c *Core) Tick() {
 // NextTick returns the time, on the monotonic clock, at which Tick is due. Any event may bring
 // it forward.
 func (c *Core) NextTick() time.Duration {
-	if c.busy || c.reach.Busy() || c.lease.Busy() || c.custody.Busy() || c.replica.Busy() {
-		return c.lastTick + c.env.Period/40
+	soon := c.lastTick + c.env.Period/40
+	if c.patience.due > soon && (c.busy || c.reach.Busy() || c.lease.Busy() || c.custody.Busy() || c.replica.Busy()) {
+		c.patience.due = min(c.patience.due, max(soon, c.env.Now()))
 	}
-	return c.lastTick + c.env.Period/4
+	return c.patience.due
 }

@@ -30,10 +30,13 @@ func (k *Keeper) Review() {
 	}
 	ideal := k.idealJurors()
 	moved := func(p wire.Peer) bool { return k.jury.has(p.ID) && !slices.Contains(k.jury.Jurors, p) }
-	urgent := len(ideal) != len(k.jury.Jurors) || k.accused() ||
+	rested := k.env.Now() - k.changedAt
+	// Nodes that join together would otherwise set off a change each.
+	growing := len(ideal) > len(k.jury.Jurors) && (len(k.jury.Jurors) == 1 || rested >= k.env.Period/5)
+	urgent := growing || len(ideal) < len(k.jury.Jurors) || k.accused() ||
 		slices.ContainsFunc(k.jury.Jurors, k.unfit) || slices.ContainsFunc(ideal, moved)
 	outOfOrder := slices.ContainsFunc(ideal, func(p wire.Peer) bool { return !k.jury.has(p.ID) })
-	if !urgent && (!outOfOrder || k.env.Now()-k.changedAt < juryRest*k.env.Period) {
+	if !urgent && (!outOfOrder || rested < juryRest*k.env.Period) {
 		return
 	}
 	next := ownEntry{Jury{k.Self(), k.jury.Version + 1, ideal}, k.jury}

@@ -102,7 +102,7 @@ func (k *Keeper) tickMember(now time.Duration) {
 	case k.accused() && lapse > period/2:
 		k.env.Log.Warn().Msg("lease lost and a juror has voted against this node: going on as a new incarnation")
 		k.Reincarnate(nil)
-	case !k.holding && lapse > 3*period:
+	case !k.holding && lapse > 10*period:
 		k.Reincarnate(nil) // with nothing to lose, a jury out of reach is not worth waiting for
 	}
 }

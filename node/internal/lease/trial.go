@@ -39,15 +39,17 @@ func (k *Keeper) tickTrials(now time.Duration) {
 	for f := range k.files.All() {
 		m := f.jury.Member
 		juror := k.needed(f)
+		// Keys wait for a verdict on a sharer. Any other only tidies juries, and can take its time.
+		silence, urgent := k.peers.SilentFor(m.ID), k.sharers.Has(m)
 		switch {
 		case m.ID == k.env.Self.ID:
-		case k.peers.SilentFor(m.ID) > 0 && f.jury.Version != 0 && (juror || k.jury.has(m.ID) || k.sharers.Has(m)):
+		case f.jury.Version != 0 && (urgent && silence > 0 || (juror || k.jury.has(m.ID)) && silence > period):
 			if f.trial == nil {
 				f.trial, f.polled = &trial{began: now, stances: make([]stance, len(f.jury.Jurors))}, 0
 			}
 			pause := period / 2
-			if now-f.trial.began < 2*period { // later, it is waiting for jurors to return
-				pause, k.trying = period/25, true
+			if urgent && now-f.trial.began < 2*period { // later, it is waiting for jurors to return
+				pause, k.trying = period/15, true
 			}
 			if now-f.polled >= pause {
 				k.pollJury(f)

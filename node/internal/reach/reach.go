@@ -19,12 +19,13 @@ const (
 	justHeard    = 20 // a message to a peer heard this lately is taken for a reply
 	pingAfter    = 8  // of silence, and between pings
 	suspectAfter = 3  // of unanswered pings
+	firstContact = 2  // of silence from a peer that has yet to be connected to
 	slowPing     = 2  // between pings to a suspect, or past a relay
 )
 
 const (
 	relaysPerPing = 2
-	forgetAfter   = 60 // lease periods without traffic
+	forgetAfter   = 600 // lease periods without traffic
 )
 
 // A Watcher is the host.Network of the other cores.
@@ -122,14 +123,11 @@ func (w *Watcher) Vouch(id wire.NodeID) (wire.Peer, bool) {
 // Busy reports whether a peer is being probed, which needs frequent ticks.
 func (w *Watcher) Busy() bool { return w.busy }
 
-// Tick pings the peers that are overdue. After a stall of our own, their time starts afresh.
-func (w *Watcher) Tick(stalled bool) {
+// Tick pings the peers that are overdue.
+func (w *Watcher) Tick() {
 	now, period := w.env.Now(), w.env.Period
 	w.busy = false
 	for p := range w.peers.All() {
-		if stalled && p.probed != 0 && !p.suspect {
-			p.probed = now
-		}
 		wanted := p.sent >= p.pinged && now-p.pinged >= period/slowPing
 		switch {
 		case now-max(p.heard, p.sent) > forgetAfter*period:
@@ -145,7 +143,7 @@ func (w *Watcher) Tick(stalled bool) {
 			} else if now-p.pinged >= period/pingAfter {
 				w.probe(p, now)
 			}
-		case p.awaited != 0 && now-p.awaited >= period/pingAfter:
+		case p.awaited != 0 && now-p.awaited >= period/pingAfter && (p.heard != 0 || now-p.awaited >= period/firstContact):
 			w.probe(p, now)
 		case p.relay.ID != 0 && wanted:
 			p.pinged = now
@@ -177,7 +175,7 @@ func (w *Watcher) probe(p *peer, now time.Duration) {
 	start, left := w.env.Rand.IntN(max(len(relays), 1)), relaysPerPing
 	for i := 0; i < len(relays) && left > 0; i++ {
 		relay := relays[(start+i)%len(relays)]
-		if q := w.peers.Get(relay.ID); q == nil || q != p && q.probed == 0 && q.relay.ID == 0 {
+		if q := w.peers.Get(relay.ID); q != nil && q != p && q.heard != 0 && q.probed == 0 && q.relay.ID == 0 {
 			w.send(p, relay, wire.Control, &Ping{})
 			left--
 		}
