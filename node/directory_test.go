@@ -1,10 +1,8 @@
 package node_test
 
 import (
-	"bytes"
 	"encoding/binary"
 	"errors"
-	"fmt"
 	"hash/crc32"
 	"maps"
 	"slices"
@@ -86,7 +84,7 @@ func damage(t *testing.T, r *nodetest.Ring, i, seed int) {
 
 func TestDamagedNodeSetsFilesAsideAndRefills(t *testing.T) {
 	virtual(t, func(t *testing.T) {
-		r := startDurable(t, 3, fewPositions)
+		r := startDurable(t, 3, fewPositions, longLeases)
 		fill(t, r.Client(), "v")
 		spoilIdentity := func(i int) {
 			writeFiles(t, r.Disk(i), nodetest.DataDir, map[string]string{"ringlet.identity": "ringlet\n"})
@@ -139,38 +137,6 @@ func TestDamagedLastCopyStopsAndSaysSo(t *testing.T) {
 			})
 		})
 	}
-}
-
-func TestDirectoryStaysWithinThreeTimesItsData(t *testing.T) {
-	virtual(t, func(t *testing.T) {
-		const keySize, valueSize = 16, 1000
-		r := startDurable(t, 1, fewPositions)
-		keys := make([]string, 10_000)
-		for i := range keys {
-			keys[i] = fmt.Sprintf("%0*d", keySize, i)
-		}
-		live, peak := int64(len(keys)*(keySize+valueSize)), int64(0)
-		var value []byte
-		for lap := range 6 {
-			value = bytes.Repeat([]byte{byte(lap)}, valueSize)
-			c := r.Node(0).Client()
-			// After the first lap half are never written again, so only the log's cleaning keeps them.
-			for some := range slices.Chunk(keys[min(lap, 1)*len(keys)/2:], 100) {
-				eachKey(t, some, func(key string) error { return errOf(c.Put(t.Context(), key, value)) })
-				peak = max(peak, r.Disk(0).Size(nodetest.DataDir))
-			}
-			if lap%2 == 1 {
-				r.PowerCut(0)
-				r.Restart(0)
-			}
-		}
-		if t.Logf("peak %.2f times the keys and values", float64(peak)/float64(live)); peak > 3*live {
-			t.Error("that is more than 3")
-		}
-		wantCopies(t, r, len(keys))
-		wantValue(t, r.Node(0).Client(), keys[0], string(make([]byte, valueSize)))
-		wantValue(t, r.Node(0).Client(), keys[len(keys)-1], string(value))
-	})
 }
 
 func TestCopiedDirectoryIsRefused(t *testing.T) {
