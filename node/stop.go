@@ -1,6 +1,7 @@
 package node
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -44,10 +45,13 @@ func (n *Node) Close(ctx context.Context) error {
 // Leave hands everything over, stops the node and empties its data directory. It never gives up a
 // key: if no other node is staying, or ctx ends first, it returns an error and the node serves on.
 func (n *Node) Leave(ctx context.Context) error {
+	if n.stopping.Load() {
+		return fmt.Errorf("cannot leave: %w", cmp.Or(n.Err(), dht.ErrClosed))
+	}
 	if err := n.depart(ctx, n.leave); err != nil {
 		n.engine.do(func(c *core.Core) { n.stay(c) })
 		if !n.left.Load() {
-			return fmt.Errorf("cannot leave: %w", errors.Join(err, n.Err()))
+			return fmt.Errorf("cannot leave: %w", cmp.Or(n.Err(), err))
 		}
 	}
 	return n.shutDown()
