@@ -16,6 +16,7 @@ import (
 	"github.com/ringlet-dht/ringlet/dht/protocol"
 	"github.com/ringlet-dht/ringlet/node/internal/core"
 	"github.com/ringlet-dht/ringlet/node/internal/host"
+	"github.com/ringlet-dht/ringlet/transport"
 	"github.com/ringlet-dht/ringlet/transport/wire"
 )
 
@@ -147,6 +148,8 @@ func (n *Node) findRing(ctx context.Context) (protocol.Greeting, error) {
 		var awaited []string
 		for i, g := range greetings {
 			switch {
+			case errors.Is(errs[i], transport.ErrWrongSecret):
+				return g, fmt.Errorf("%w: seed %s: %w", ErrConfig, n.cfg.Seeds[i], transport.ErrWrongSecret)
 			case protocol.Incompatible(errs[i]):
 				return g, fmt.Errorf("%w: seed %s: %w", ErrConfig, n.cfg.Seeds[i], errs[i])
 			case errs[i] == nil && g.Settings.RingID != 0:

@@ -57,6 +57,8 @@ type Config struct {
 	Period time.Duration
 	// Idle is the time between checks while nothing changes: half a Period if zero.
 	Idle time.Duration
+	// Pace is about how many updates may be sent in a tenth of a Period: any number if zero.
+	Pace int
 
 	Clock host.Clock
 	Net   host.Network
@@ -85,9 +87,11 @@ type Router struct {
 	neighbours []Node // cache; nil when stale
 	greeted    map[wire.NodeID]bool
 
-	serial  uint64   // of the last update
-	touched []int    // positions whose reports may have changed
-	outbox  []parcel // updates to send when this event ends
+	serial     uint64   // of the last update
+	touched    []int    // positions whose reports may have changed
+	outbox     []parcel // updates to send when this event ends
+	paced      int      // updates sent since pacedSince
+	pacedSince time.Duration
 
 	watches roster[watch]
 	bans    roster[ban]
@@ -176,7 +180,7 @@ func (r *Router) Tick() (busy bool) {
 		r.tickIdle(now)
 	}
 	r.flush()
-	return busy
+	return busy || r.Behind()
 }
 
 // tickIdle spends the budget of a quiet node: one check every Idle, of each kind in turn.

@@ -204,6 +204,29 @@ func (r *Router) touch(i int) {
 
 // flush ends an event. It sends the reports that have changed, in one update for each peer.
 func (r *Router) flush() {
+	if r.mayReport() {
+		r.postReports()
+	}
+	for i := range r.outbox {
+		r.send(r.outbox[i].to, &r.outbox[i].update)
+	}
+	r.paced += len(r.outbox)
+	r.outbox = slices.Delete(r.outbox, 0, len(r.outbox))
+}
+
+// mayReport paces the updates. When many nodes join at once, a list changes again and again, and
+// only its latest state is worth sending.
+func (r *Router) mayReport() bool {
+	if now := r.now(); now-r.pacedSince >= r.cfg.Period/10 {
+		r.pacedSince, r.paced = now, 0
+	}
+	return r.cfg.Pace == 0 || r.paced < r.cfg.Pace
+}
+
+// Behind reports whether changes are waiting to be sent, which needs frequent ticks.
+func (r *Router) Behind() bool { return len(r.touched) > 0 }
+
+func (r *Router) postReports() {
 	for _, i := range r.touched {
 		r.positions[i].touched = false
 		for s := ahead; s <= behind && r.state == member; s++ {
@@ -219,10 +242,6 @@ func (r *Router) flush() {
 		}
 	}
 	r.touched = r.touched[:0]
-	for i := range r.outbox {
-		r.send(r.outbox[i].to, &r.outbox[i].update)
-	}
-	r.outbox = slices.Delete(r.outbox, 0, len(r.outbox))
 }
 
 func (r *Router) post(to wire.Peer, rep report) {

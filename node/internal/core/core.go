@@ -21,6 +21,10 @@ import (
 	"github.com/ringlet-dht/ringlet/transport/wire"
 )
 
+// routingPace lets one change reach the neighbours of all of a node's positions at once, and
+// gathers the changes that follow it.
+const routingPace = 32
+
 // Config is what a Core needs.
 type Config struct {
 	Env       host.Env // its Period is taken from Settings
@@ -76,7 +80,7 @@ func New(cfg Config) *Core {
 	c.reach = reach.New(patient, links.Candidates)
 	c.env.Net, patient.Net = c.reach, c.reach
 	c.router = chord.New(chord.Config{
-		Self: chord.Node{Peer: c.env.Self, Zone: cfg.Zone}, Positions: cfg.Positions, Period: c.env.Period,
+		Self: chord.Node{Peer: c.env.Self, Zone: cfg.Zone}, Positions: cfg.Positions, Period: c.env.Period, Pace: routingPace,
 		Clock: patient.Clock, Net: c.env.Net, Rand: c.env.Rand, Log: c.env.Log,
 	})
 	c.lease = lease.New(c.env, links, links)
@@ -252,7 +256,7 @@ func (c *Core) Tick() {
 // it forward.
 func (c *Core) NextTick() time.Duration {
 	soon := c.lastTick + c.env.Period/40
-	if c.patience.due > soon && (c.busy || c.reach.Busy() || c.lease.Busy() || c.custody.Busy() || c.replica.Busy()) {
+	if c.patience.due > soon && (c.busy || c.router.Behind() || c.reach.Busy() || c.lease.Busy() || c.custody.Busy() || c.replica.Busy()) {
 		c.patience.due = min(c.patience.due, max(soon, c.env.Now()))
 	}
 	return c.patience.due

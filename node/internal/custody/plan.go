@@ -5,13 +5,14 @@ import (
 	"time"
 
 	"github.com/ringlet-dht/ringlet/dht/protocol"
+	"github.com/ringlet-dht/ringlet/dht/ring"
 	"github.com/ringlet-dht/ringlet/node/internal/lease"
 	"github.com/ringlet-dht/ringlet/transport/wire"
 )
 
 // A primary makes three copies of arcs with keys at once, or many more of empty ones.
 const (
-	copyCost  = 10
+	copyCost  = 100
 	addBudget = 3 * copyCost
 )
 
@@ -91,11 +92,7 @@ func (w *Warden) move(t *term, now time.Duration, mayAdd bool) {
 		return
 	}
 	if t.arc.Splits(wish.Arc.From) {
-		// Cut on backwards for as long as we own the arcs, rather than once in each pass.
-		for rest := t.arc; ok && rest.Splits(wish.Arc.From); wish, ok = w.Routing.Wanted(rest.To) {
-			rest.To = wish.Arc.From
-			w.split(rest.To)
-		}
+		w.carve(t.arc, wish)
 		return
 	}
 	owner := wish.Holders[0]
@@ -126,6 +123,23 @@ func (w *Warden) move(t *term, now time.Duration, mayAdd bool) {
 		case before.op == nil && before.record.Same(t.record):
 			w.merge(before, t)
 		}
+	}
+}
+
+// carve cuts a served arc that spans several of routing's arcs, given the wish for its end.
+func (w *Warden) carve(rest ring.Arc, wish Wish) {
+	size := wish.Arc.Span()
+	for ours := true; ours && rest.Splits(wish.Arc.From); wish, ours = w.Routing.Wanted(rest.To) {
+		rest.To = wish.Arc.From
+		w.split(rest.To)
+	}
+	// Each further cut takes a lookup. If many are to come, start another series from the middle.
+	if rest.Span()/4 > size {
+		w.Routing.Lookup(rest.From+ring.Point(rest.Span()/2), func(wish Wish, ok bool) {
+			if t := w.termAt(wish.Arc.From); ok && t != nil && t.state == served && t.op == nil {
+				w.split(wish.Arc.From)
+			}
+		})
 	}
 }
 
@@ -160,11 +174,10 @@ func (w *Warden) wishFor(t *term, now time.Duration) (Wish, bool) {
 		return wish, true
 	}
 	period, cache := w.env.Period, &t.wish
-	usable := cache.heardAt != 0 && cache.Arc.Contains(t.arc.To)
-	if usable && now-cache.heardAt < period/5 {
+	if cache.heardAt != 0 && now-cache.heardAt < period/5 {
 		return cache.Wish, cache.Holders[0].ID != w.env.Self.ID // if it were ours, Wanted would have said
 	}
-	// Ask again at once if the last answer only aged, or was for the other half of a split.
+	// Ask again at once if the last answer has only aged.
 	if cache.askedAt <= cache.heardAt || now-cache.askedAt > period/2 {
 		cache.askedAt, cache.heardAt = now, 0
 		w.Routing.Lookup(t.arc.To, func(wish Wish, ok bool) {
@@ -180,6 +193,7 @@ func (w *Warden) wishFor(t *term, now time.Duration) (Wish, bool) {
 // shareRecords tells the lease core whom this member shares records with.
 func (w *Warden) shareRecords() {
 	var sharers protocol.Members
+	seen := map[wire.NodeID]uint64{w.env.Self.ID: w.Lease.Self().Incarnation}
 	holding := false
 	for _, c := range w.claims.All() {
 		if !w.holds(c) {
@@ -187,7 +201,8 @@ func (w *Warden) shareRecords() {
 		}
 		holding = true
 		for _, m := range c.record {
-			if m.ID != w.env.Self.ID && !sharers.Has(m) && !w.Lease.HasVerdict(m) {
+			if seen[m.ID] != m.Incarnation && !w.Lease.HasVerdict(m) {
+				seen[m.ID] = m.Incarnation
 				sharers = append(sharers, m)
 			}
 		}

@@ -116,6 +116,9 @@ func (w *Warden) split(p ring.Point) {
 	}
 	first := *t
 	first.arc.To, t.arc.From = p, p
+	if !first.wish.Arc.Contains(p) || first.wish.heardAt == 0 {
+		first.wish = wishCache{}
+	}
 	first.content, t.content, first.queued, t.queued = false, false, false, false
 	w.terms.Set(first.arc, &first)
 	w.claims.Cut(p)

@@ -85,7 +85,7 @@ func (k *Keeper) Share(sharers protocol.Members, holding bool) {
 	before := k.sharers
 	k.sharers, k.holding = sharers, holding
 	for _, m := range sharers {
-		if !before.Has(m) {
+		if !k.told[m.ID] && !before.Has(m) {
 			k.inform(m.Peer)
 		}
 	}

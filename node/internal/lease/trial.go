@@ -40,10 +40,11 @@ func (k *Keeper) tickTrials(now time.Duration) {
 		m := f.jury.Member
 		juror := k.needed(f)
 		// Keys wait for a verdict on a sharer. Any other only tidies juries, and can take its time.
-		silence, urgent := k.peers.SilentFor(m.ID), k.sharers.Has(m)
+		silence := k.peers.SilentFor(m.ID)
+		urgent := silence > 0 && k.sharers.Has(m)
 		switch {
 		case m.ID == k.env.Self.ID:
-		case f.jury.Version != 0 && (urgent && silence > 0 || (juror || k.jury.has(m.ID)) && silence > period):
+		case f.jury.Version != 0 && (urgent || silence > period && (juror || k.jury.has(m.ID))):
 			if f.trial == nil {
 				f.trial, f.polled = &trial{began: now, stances: make([]stance, len(f.jury.Jurors))}, 0
 			}
