@@ -72,14 +72,18 @@ func (p *bufferPool) encode(kind wire.Kind, call uint64, body wire.Body) *buffer
 	if b == nil {
 		b = &buffer{data: make([]byte, 0, 512)}
 	}
-	b.data = b.data[:headerSize]
-	if body != nil {
-		b.data = b.codec.Append(b.data, body)
-	}
-	binary.BigEndian.PutUint32(b.data, uint32(b.bodySize()))
-	b.data[kindOffset] = byte(kind)
-	b.setCall(call)
+	b.data = appendFrame(b.data[:0], &b.codec, kind, call, body)
 	return b
+}
+
+// appendFrame encodes a frame in the room of an empty slice, or elsewhere if that is too little.
+func appendFrame(frame []byte, codec *wire.Codec, kind wire.Kind, call uint64, body wire.Body) []byte {
+	frame = binary.BigEndian.AppendUint64(append(frame, 0, 0, 0, 0, byte(kind)), call)
+	if body != nil {
+		frame = codec.Append(frame, body)
+	}
+	binary.BigEndian.PutUint32(frame, uint32(len(frame)-headerSize))
+	return frame
 }
 
 // extend adds data to b, or to a batch that takes b's place. The sum must be within batchSize.

@@ -51,12 +51,13 @@ func (l *Link) Send(lane wire.Lane, m wire.Message) {
 			Msg("dropping messages to a peer that does not keep up")
 		return
 	}
-	frame := e.buffers.encode(m.Kind(), 0, m)
-	if frame.bodySize() > wire.MaxFrame {
+	switch frame := q.encode(m.Kind(), 0, m); {
+	case frame == nil:
+	case frame.bodySize() > wire.MaxFrame:
 		e.warnings.Error().Stringer("peer", l.Peer()).Err(tooLarge(frame.bodySize())).Msg("dropping a message")
-		return
+	default:
+		q.push(frame)
 	}
-	q.push(frame)
 }
 
 // Reply answers a call, during Handle or later, from any goroutine. Like Send it encodes body
@@ -68,7 +69,10 @@ func (l *Link) answer(kind wire.Kind, call uint64, body wire.Body) {
 	if call == 0 {
 		return
 	}
-	frame := l.endpoint.buffers.encode(kind, call, body)
+	frame := l.queues[smallReplies].encode(kind, call, body)
+	if frame == nil {
+		return
+	}
 	switch size := frame.bodySize(); {
 	case size > wire.MaxFrame:
 		l.answer(kindOversize, call, textOf(tooLarge(size)))
@@ -92,10 +96,33 @@ type queue struct {
 
 	mu        sync.Mutex
 	buffers   []*buffer
+	codec     wire.Codec
 	frames    uint64 // ever pushed
 	connected bool
 	sealed    bool          // takes no more frames; the writer ends the stream after the last
 	wake      chan struct{} // nil until the writer starts
+}
+
+// encode puts a frame straight into the batch that is being gathered, if there is one and the frame
+// is small. Otherwise it returns the frame in a buffer of its own, to be pushed.
+func (q *queue) encode(kind wire.Kind, call uint64, body wire.Body) *buffer {
+	q.mu.Lock()
+	n := len(q.buffers)
+	if n == 0 || !q.buffers[n-1].batch || q.sealed {
+		q.mu.Unlock()
+		return q.link.endpoint.buffers.encode(kind, call, body)
+	}
+	defer q.mu.Unlock()
+	batch := q.buffers[n-1]
+	room := batch.data[len(batch.data):]
+	frame := appendFrame(room[:0:min(cap(room), largeFrame)], &q.codec, kind, call, body)
+	if len(frame) > min(cap(room), largeFrame) { // it outgrew the room, and so has moved
+		return &buffer{data: frame}
+	}
+	batch.data = batch.data[:len(batch.data)+len(frame)]
+	q.frames++
+	q.size.Add(int64(len(frame)))
+	return nil
 }
 
 // push takes over a buffer with one frame in it.

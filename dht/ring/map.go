@@ -2,6 +2,7 @@ package ring
 
 import (
 	"iter"
+	"math/bits"
 	"slices"
 )
 
@@ -120,9 +121,15 @@ func (m *Map[T]) init() {
 }
 
 func (m *Map[T]) index(p Point) int {
-	i, _ := slices.BinarySearch(m.ends, p)
-	if i == len(m.ends) {
-		return 0
+	// Points are random, so a branch here would be mispredicted half of the time.
+	i := 0
+	for n := len(m.ends); n > 1; {
+		half := n / 2
+		_, below := bits.Sub64(uint64(m.ends[i+half-1]), uint64(p), 0)
+		i, n = i+half&-int(below), n-half
+	}
+	if m.ends[i] < p {
+		return 0 // past the last end, in the piece that wraps
 	}
 	return i
 }

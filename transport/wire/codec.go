@@ -81,9 +81,14 @@ func Uint[T ~uint8 | ~uint16 | ~uint32 | ~uint64](c *Codec, v *T) {
 
 // Int codes a signed integer.
 func Int[T ~int | ~int64](c *Codec, v *T) {
-	if !c.decoding {
+	switch {
+	case !c.decoding && *v >= 0:
+		c.buf.data = appendUint(c.buf.data, uint64(*v))
+	case !c.decoding:
 		c.err = c.enc.EncodeInt(int64(*v))
-	} else if c.err == nil {
+	case c.skip(0):
+		*v = 0
+	case c.err == nil:
 		var n int64
 		n, c.err = c.dec.DecodeInt64()
 		*v = T(n)
@@ -102,11 +107,25 @@ func (c *Codec) Float(v *float64) {
 
 // Bool codes a boolean.
 func (c *Codec) Bool(v *bool) {
-	if !c.decoding {
-		c.err = c.enc.EncodeBool(*v)
-	} else if c.err == nil {
+	switch {
+	case !c.decoding && *v:
+		c.buf.data = append(c.buf.data, msgpcode.True)
+	case !c.decoding:
+		c.buf.data = append(c.buf.data, msgpcode.False)
+	case c.skip(msgpcode.False):
+		*v = false
+	case c.err == nil:
 		*v, c.err = c.dec.DecodeBool()
 	}
+}
+
+// skip passes over the next byte if it is b, which spares the commonest values a call.
+func (c *Codec) skip(b byte) bool {
+	if c.err != nil || c.buf.read == len(c.buf.data) || c.buf.data[c.buf.read] != b {
+		return false
+	}
+	c.buf.read++
+	return true
 }
 
 // Bytes codes up to limit bytes. Decoding does not copy them.
