@@ -28,6 +28,7 @@ type flags struct {
 	Duration  time.Duration `group:"Load" default:"10s" help:"How long to measure"`
 	Rate      float64       `group:"Load" placeholder:"R" help:"Calls a second, each timed from when it was due. Default: as many as are answered"`
 	Zipf      float64       `group:"Load" placeholder:"S" help:"Skew the choice of keys; YCSB uses 0.99. Default: all alike"`
+	NoLoad    bool          `group:"Load" help:"Use the keys that an earlier run with the same --keys and --value-size left"`
 
 	Verify       bool          `group:"Results" help:"Record the calls and check that they are linearizable"`
 	CheckTimeout time.Duration `group:"Results" default:"1m" help:"How long that check may take"`
@@ -39,7 +40,7 @@ type flags struct {
 func (f *flags) load() load.Config {
 	return load.Config{
 		Workload: f.Workload, Keys: f.Keys, ValueSize: f.ValueSize, Callers: f.Callers, Duration: f.Duration,
-		Rate: f.Rate, Zipf: f.Zipf, Verify: f.Verify, CheckTimeout: f.CheckTimeout, Timeout: f.Timeout,
+		Rate: f.Rate, Zipf: f.Zipf, NoLoad: f.NoLoad, Verify: f.Verify, CheckTimeout: f.CheckTimeout, Timeout: f.Timeout,
 	}
 }
 

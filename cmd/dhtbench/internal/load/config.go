@@ -70,6 +70,8 @@ type Config struct {
 	Rate float64
 	// Zipf is the exponent of the keys' popularity. At zero, all are alike.
 	Zipf float64
+	// NoLoad relies on the keys of an earlier run with the same Keys and ValueSize.
+	NoLoad bool
 	// Verify records the calls and checks them, for CheckTimeout at most.
 	Verify       bool
 	CheckTimeout time.Duration
@@ -99,6 +101,8 @@ func (c Config) Validate() error {
 		return fmt.Errorf("--zipf must be from 0 to %d, such as 0.99, not %v", MaxZipf, c.Zipf)
 	case !c.Verify:
 		return nil
+	case c.NoLoad:
+		return errors.New("--verify uses new keys, so it cannot go with --no-load")
 	case c.CheckTimeout <= 0:
 		return fmt.Errorf("--check-timeout must be above zero, not %v", c.CheckTimeout)
 	case c.ValueSize < stampSize:

@@ -65,9 +65,11 @@ func Run(ctx context.Context, store target.Store, cfg Config, progress func(Prog
 	}
 	r.data = newDataset(prefix, cfg.Keys, int(cfg.ValueSize))
 
-	progress(Progress{Phase: Loading})
-	if err := r.sweep(ctx, Loading, caller.load); err != nil {
-		return nil, err
+	if !cfg.NoLoad {
+		progress(Progress{Phase: Loading})
+		if err := r.sweep(ctx, Loading, caller.load); err != nil {
+			return nil, err
+		}
 	}
 	progress(Progress{Phase: Measuring})
 	report, err := r.measure(ctx)

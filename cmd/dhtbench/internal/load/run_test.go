@@ -94,6 +94,23 @@ func TestWorkloads(t *testing.T) {
 	}
 }
 
+func TestNoLoadReliesOnAnEarlierRun(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f, cfg := new(fake), config("get")
+		cfg.NoLoad = true
+		if err := mustRun(t, f, cfg).Err(); !errors.Is(err, ErrWrong) {
+			t.Errorf("on an empty store: %v", err)
+		}
+		mustRun(t, f, config("get"))
+		if err := mustRun(t, f, cfg).Err(); err != nil {
+			t.Errorf("on a loaded store: %v", err)
+		}
+		if cfg.Verify = true; cfg.Validate() == nil {
+			t.Error("a verified run may skip loading")
+		}
+	})
+}
+
 func TestFailuresAreCounted(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		failures := map[int]error{5: dht.ErrUnavailable, 200: dht.ErrUnknownOutcome, 300: dht.ErrUnavailable, 400: dht.ErrUnavailable}
