@@ -79,7 +79,12 @@ func (c *Client) Leave(ctx context.Context) error {
 		return ErrClosed
 	}
 	var result protocol.Result
-	switch err := c.ask(ctx, c.home.Node, &protocol.Leave{}, &result); {
+	err := c.ask(ctx, c.home.Node, &protocol.Leave{}, &result)
+	// A busy node may be slow to connect to.
+	for end := time.Now().Add(c.timeout); errors.Is(err, transport.ErrNotSent) && time.Now().Before(end) && sleep(ctx, maxBackoff) == nil; {
+		err = c.ask(ctx, c.home.Node, &protocol.Leave{}, &result)
+	}
+	switch {
 	case errors.Is(err, transport.ErrNotSent), errors.Is(err, transport.ErrRejected):
 		return fmt.Errorf("%w: %w", ErrUnavailable, err)
 	case err != nil:

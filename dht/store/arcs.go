@@ -26,7 +26,11 @@ func (t *Table) walkLeaf(arc ring.Arc, visit func(Entry) bool) (rest ring.Arc, m
 	l := t.leafAt(arc.From + 1)
 	head, rest, more := cut(arc, l.depth)
 	s := t.slots(l.node)
-	for i, end := t.bounds(l, head); i < end; i++ {
+	first, end := t.bounds(l, head)
+	for i := first; i < end; i++ {
+		if (i-first)%warmedAtOnce == 0 {
+			t.warmSlots(s[i*slotSize : min(i+warmedAtOnce, end)*slotSize])
+		}
 		if !visit(t.record(s.ref(i)).entry()) {
 			return rest, false
 		}

@@ -46,9 +46,24 @@ func (t *Table) warm(points []ring.Point) (sum byte) {
 	}
 	for i := range steps {
 		if r := steps[i].record; len(r) > 0 {
-			last := min(len(r), warmedBytes) - 1
-			sum += r[0] + r[last/2] + r[last]
+			sum += r.touch()
 		}
 	}
 	return sum
+}
+
+// warmSlots does the same for the records that a walk is about to visit.
+//
+//go:noinline
+func (t *Table) warmSlots(s slots) (sum byte) {
+	for i := range s.len() {
+		sum += t.record(s.ref(i)).touch()
+	}
+	return sum
+}
+
+// touch reads a byte from each of a record's first cache lines.
+func (r record) touch() byte {
+	last := min(len(r), warmedBytes) - 1
+	return r[0] + r[last/2] + r[last]
 }

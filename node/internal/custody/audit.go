@@ -184,7 +184,8 @@ func (w *Warden) weigh(from wire.Peer, arc ring.Arc, p *piece) {
 	case w.holds(c) && p.standing >= serving && listed && p.promised == c.promised:
 		w.trust(c)
 	case w.holds(c):
-		if from.ID == c.promised.Node && p.standing < leading && c.orphaned == 0 {
+		// A report from before its bid says nothing.
+		if from.ID == c.promised.Node && p.promised.Compare(c.promised) >= 0 && p.standing < leading && c.orphaned == 0 {
 			c.orphaned = w.env.Now() + w.env.Period/2 // its successor's fence may be on the way
 		}
 	case c.record.Index(from.ID) < 0:

@@ -35,6 +35,7 @@ type Log struct {
 	// These are under the owner's lock.
 	codec   wire.Codec
 	open    []byte // the group that is being filled
+	entries int    // in it
 	taken   uint64 // how many groups the writer has taken
 	needed  uint64 // the group that holds the last entry
 	durable uint64 // the last group that is synced
@@ -100,6 +101,7 @@ func (l *Log) Save(entry wire.Message) {
 		nudge(l.saved)
 	}
 	l.open = appendEntry(l.open, &l.codec, entry)
+	l.entries++
 }
 
 // Sync implements host.Disk. It calls then at once if nothing is unsynced or waiting.
@@ -116,7 +118,7 @@ func (l *Log) Sync(then func()) {
 // take closes the open group and starts the next in buf.
 func (l *Log) take(buf []byte) (group []byte) {
 	group, l.open = l.open, buf[:0]
-	l.taken++
+	l.taken, l.entries = l.taken+1, 0
 	return group
 }
 

@@ -10,6 +10,9 @@ const (
 	sealAfter  = 50 * time.Millisecond
 	keptBuffer = 256 << 10 // a larger one is given up when groups no longer need it
 	keptQueue  = 4 << 10   // likewise, in waiters
+
+	crowd           = 64 // entries in one group, from which the next keeps its distance
+	crowdedInterval = 1500 * time.Microsecond
 )
 
 // A writer is the goroutine that takes each group, makes it durable and releases its callbacks.
@@ -27,6 +30,8 @@ type writer struct {
 	ownBytes   int      // of the open group, how many the writer itself had saved
 	largest    int      // group since the last tidy
 	closing    bool
+	lastCommit time.Time
+	entries    int // that the cores saved for the last group
 
 	gatherEvent, releaseEvent func() // bound once, so that a commit allocates nothing
 }
@@ -44,6 +49,7 @@ func (w *writer) run() (err error) {
 		again := true
 		select {
 		case <-w.log.saved:
+			w.pace()
 			err = w.commit()
 		case <-due:
 			due = nil
@@ -56,6 +62,15 @@ func (w *writer) run() (err error) {
 		}
 	}
 	return err
+}
+
+// pace spaces out the syncs under load. A sync costs as much processor time as dozens of writes,
+// and every other step of those writes gains from larger batches too. A few callers never wait.
+func (w *writer) pace() {
+	if w.entries >= crowd {
+		time.Sleep(crowdedInterval - time.Since(w.lastCommit))
+	}
+	w.lastCommit = time.Now()
 }
 
 func (w *writer) finish() error {
@@ -100,6 +115,7 @@ func (w *writer) gather() {
 		return
 	}
 	if !w.sweep.planned {
+		w.entries = w.log.entries
 		w.sweep.plan(w.chain, w.owner.LiveBytes(), max(len(w.log.open)-groupHeaderSize-w.ownBytes, 0))
 	}
 	if bytes := w.sweep.nextStep(); bytes > 0 {

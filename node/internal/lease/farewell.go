@@ -85,8 +85,10 @@ func (k *Keeper) tickFarewell(now time.Duration) {
 	}
 }
 
-// onFarewell echoes a member's verdict on itself, or takes the echo of our own.
-func (k *Keeper) onFarewell(from wire.Peer, m *verdict) {
+// onVerdict takes news of a verdict. It echoes a member's verdict on itself, and notes the echo
+// of our own.
+func (k *Keeper) onVerdict(from wire.Peer, m *verdict) {
+	k.judge(m.member, from.ID != m.member.ID && !k.Leaving(m.member.ID), false)
 	if f := k.farewell; f != nil && m.member.Is(f.member) {
 		f.unaware = slices.DeleteFunc(f.unaware, func(p wire.Peer) bool { return p.ID == from.ID })
 		f.echoed = f.echoed || !k.Leaving(from.ID)

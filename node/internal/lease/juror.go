@@ -29,7 +29,7 @@ func (k *Keeper) file(m protocol.Member) *file {
 		return nil
 	}
 	if m.ID != k.env.Self.ID && m.Incarnation > 1 {
-		k.onVerdict(protocol.Member{Peer: m.Peer, Incarnation: m.Incarnation - 1}, true)
+		k.judge(protocol.Member{Peer: m.Peer, Incarnation: m.Incarnation - 1}, !k.Leaving(m.ID), true)
 	}
 	f = &file{fileEntry: fileEntry{jury: Jury{Member: m}}}
 	k.files.Set(m.ID, f)

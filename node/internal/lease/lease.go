@@ -149,8 +149,7 @@ func (k *Keeper) Handle(from wire.Peer, m wire.Message) {
 	case *vote:
 		k.onVote(from, m)
 	case *verdict:
-		k.onVerdict(m.member, false)
-		k.onFarewell(from, m)
+		k.onVerdict(from, m)
 	}
 }
 

@@ -89,7 +89,7 @@ func (k *Keeper) onVote(from wire.Peer, m *vote) {
 	switch {
 	case t.count(voted) >= f.jury.majority():
 		k.spread(f.jury.Member, f.jury.Jurors...)
-		k.onVerdict(f.jury.Member, false)
+		k.judge(f.jury.Member, true, false)
 	case t.casting && !wasCasting:
 		k.pollJury(f)
 	}
@@ -104,7 +104,8 @@ func (k *Keeper) spread(m protocol.Member, more ...wire.Peer) {
 	}
 }
 
-func (k *Keeper) onVerdict(m protocol.Member, succeeded bool) {
+// judge records a verdict. One that a node passed on itself is no cause for a warning.
+func (k *Keeper) judge(m protocol.Member, failed, succeeded bool) {
 	if k.HasVerdict(m) {
 		return
 	}
@@ -115,7 +116,7 @@ func (k *Keeper) onVerdict(m protocol.Member, succeeded bool) {
 		}
 		return
 	}
-	if k.files.Get(m.ID) != nil && !k.Leaving(m.ID) {
+	if failed && k.files.Get(m.ID) != nil {
 		k.env.Log.Warn().Stringer("peer", m.Peer).Uint64("incarnation", m.Incarnation).Msg("verdict: the node has lost its lease for good")
 	}
 	k.judged[m.ID] = m.Incarnation
