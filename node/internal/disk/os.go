@@ -25,7 +25,7 @@ func (osFS) Lock(path string) (Folder, error) {
 	if err != nil {
 		return nil, err
 	}
-	return osFolder{lock, path}, nil
+	return osFolder{lock, path, newSyncer()}, nil
 }
 
 // makeDurably is os.MkdirAll, but a power cut does not undo it.
@@ -44,8 +44,14 @@ func makeDurably(path string) error {
 }
 
 type osFolder struct {
-	io.Closer // the lock
-	path      string
+	lock   io.Closer
+	path   string
+	syncer *syncer
+}
+
+func (f osFolder) Close() error {
+	defer f.syncer.close()
+	return f.lock.Close()
 }
 
 func (f osFolder) at(name string) string { return filepath.Join(f.path, name) }
@@ -75,7 +81,7 @@ func (f osFolder) open(name string, flags int) (File, error) {
 	if err != nil {
 		return nil, err
 	}
-	return osFile{file}, nil
+	return osFile{file, f.syncer}, nil
 }
 
 func (f osFolder) Mkdir(name string) error      { return os.MkdirAll(f.at(name), 0o700) }
@@ -83,7 +89,12 @@ func (f osFolder) Rename(from, to string) error { return os.Rename(f.at(from), f
 func (f osFolder) Remove(name string) error     { return os.Remove(f.at(name)) }
 func (f osFolder) Sync(name string) error       { return syncDirectory(f.at(name)) }
 
-type osFile struct{ *os.File }
+type osFile struct {
+	*os.File
+	syncer *syncer
+}
+
+func (f osFile) Sync() error { return f.syncer.sync(f.File) }
 
 func (f osFile) Size() (int64, error) {
 	info, err := f.Stat()
