@@ -112,7 +112,7 @@ func describeRestarts(p *page, arcs []protocol.Stranded) {
 	if kinds[fromNothing] {
 		p.line("- From nothing: no node that answers has a copy. The arcs restart empty, and all their keys are lost.")
 	}
-	p.line("- Missing nodes discard their copies of these arcs if they return.")
+	p.line("- Missing nodes discard their copies of these arcs if they return; with a data directory, into a dump file.")
 	if len(missing) > 0 {
 		p.line("  Known to be missing: %s", addressList(missing))
 	}

@@ -32,6 +32,8 @@ type Config struct {
 	Positions []ring.Point
 	Weight    float64
 	Zone      string
+	// RoutingIdle is the time between routing's checks while nothing changes, if not the default.
+	RoutingIdle time.Duration
 	// Forward passes a request on to a primary that its caller cannot reach, and sees that the
 	// caller is answered. It does not keep req.
 	Forward func(to wire.Peer, req *protocol.Request, caller protocol.Caller)
@@ -80,7 +82,7 @@ func New(cfg Config) *Core {
 	c.reach = reach.New(patient, links.Candidates)
 	c.env.Net, patient.Net = c.reach, c.reach
 	c.router = chord.New(chord.Config{
-		Self: chord.Node{Peer: c.env.Self, Zone: cfg.Zone}, Positions: cfg.Positions, Period: c.env.Period, Pace: routingPace,
+		Self: chord.Node{Peer: c.env.Self, Zone: cfg.Zone}, Positions: cfg.Positions, Period: c.env.Period, Pace: routingPace, Idle: cfg.RoutingIdle,
 		Clock: patient.Clock, Net: c.env.Net, Rand: c.env.Rand, Log: c.env.Log,
 	})
 	c.lease = lease.New(c.env, links, links)

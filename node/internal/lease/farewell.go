@@ -78,7 +78,9 @@ func (k *Keeper) Retired() bool {
 
 func (k *Keeper) tickFarewell(now time.Duration) {
 	if f := k.farewell; f != nil && (f.sentAt == 0 || now-f.sentAt >= k.env.Period/10) {
-		f.sentAt = now
+		if f.sentAt = now; !f.echoed {
+			f.unaware = protocol.AddPeers(f.unaware, k.peers.Candidates()...) // any node that is staying will do
+		}
 		for _, p := range f.unaware {
 			k.send(p, &verdict{f.member})
 		}

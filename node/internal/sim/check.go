@@ -81,9 +81,21 @@ func (c *checker) check(m *machine) {
 			c.checkLease(other)
 		}
 	}
+	// Records and keys cannot change without being saved.
+	var member protocol.Member
+	changed := m.core == nil || m.disk.touched
+	if m.disk.touched = false; m.core != nil {
+		member = m.core.Member()
+	}
 	for _, p := range c.probes {
 		for len(p.views) < len(c.world.machines) {
 			p.views = append(p.views, view{})
+		}
+		if v := &p.views[m.index]; !changed && v.member.Is(member) {
+			if v.serving = m.core.Serving(p.point); v.serving {
+				c.checkServers(p, m)
+			}
+			continue
 		}
 		before, v := p.views[m.index], m.view(p.point)
 		p.views[m.index] = v
@@ -161,8 +173,9 @@ func (c *checker) confirm(p *probe, m *machine, version uint64) {
 	_, epoch := m.core.Record(p.point)
 	p.confirmed[epoch.Ballot.Era] = max(p.confirmed[epoch.Ballot.Era], version)
 	for _, holder := range c.world.machines {
-		if holder != m { // which is in the middle of its event, and is checked after it
+		if holder != m {
 			c.checkCopy(p, holder)
 		}
 	}
+	m.disk.touched = true // it is in the middle of its event, and is checked after it
 }

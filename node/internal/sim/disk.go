@@ -25,8 +25,9 @@ type disk struct {
 	latency time.Duration // of a sync, at most
 
 	entries  []encoded
-	safe     int // so many entries would survive a crash
-	first    int // so many have been forgotten
+	safe     int  // so many entries would survive a crash
+	first    int  // so many have been forgotten
+	touched  bool // since the last check
 	cleaning bool
 	idleAt   time.Duration // when the last sync ends
 	waiting  []func()
@@ -36,6 +37,7 @@ type disk struct {
 func (d *disk) Save(entry wire.Message) {
 	w := d.machine.world
 	w.checker.saved(entry)
+	d.touched = true
 	if d.durable {
 		d.entries = append(d.entries, w.encode(entry))
 	}

@@ -16,9 +16,10 @@ const settleLimit = 30 * period
 
 // A Report says what one run did.
 type Report struct {
-	Steps    int // events, after each of which the invariants were checked
-	Answered int // calls with a known outcome
-	Verdicts int // nodes that had one
+	Steps      int // events, after each of which the invariants were checked
+	Answered   int // calls with a known outcome
+	Verdicts   int // nodes that had one
+	Departures int // under Churn
 	// Recovered means that an operator had to, or chose to, start new eras.
 	Recovered bool
 }
@@ -127,8 +128,12 @@ func (s *storm) converge(recovered bool) bool {
 	if s.wentAway {
 		limit += time.Minute // for which a place may be kept for a node that is no longer wanted there
 	}
-	unsettled := s.settle(limit)
-	if unsettled != nil && s.fault == nil && s.lost && s.beyondRepair() {
+	hopeless := func() bool { return s.fault == nil && s.lost && s.beyondRepair() }
+	unsettled := s.settle(8 * period)
+	if unsettled != nil && !hopeless() {
+		unsettled = s.settle(limit - 8*period)
+	}
+	if unsettled != nil && hopeless() {
 		if !recovered {
 			s.callers.verify()
 		}

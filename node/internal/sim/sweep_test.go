@@ -3,6 +3,7 @@ package sim
 import (
 	"bytes"
 	"testing"
+	"time"
 )
 
 func TestSeeds(t *testing.T) {
@@ -29,5 +30,16 @@ func TestSeedReplaysExactly(t *testing.T) {
 		if first.Len() == 0 || !bytes.Equal(first.Bytes(), second.Bytes()) {
 			t.Errorf("seed %d ran differently the second time", seed)
 		}
+	}
+}
+
+func TestChurnAndIdleCostOnSmallRings(t *testing.T) {
+	report, err := Churn(30, 0.4, 15*time.Second)
+	if err != nil || report.Departures == 0 || report.Answered < 1000 {
+		t.Errorf("churn: %+v, %v", report, err)
+	}
+	// Each node asks eight jurors four times a second and answers as many, and little else.
+	if cost, err := IdleCost(12); err != nil || cost.Arcs != 48 || cost.Messages < 64 || cost.Messages > 80 {
+		t.Errorf("idle: %+v, %v", cost, err)
 	}
 }

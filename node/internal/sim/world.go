@@ -23,9 +23,10 @@ const period = time.Second
 
 // A world is one simulated ring and all around it.
 type world struct {
-	rand     *rand.Rand
-	settings protocol.Settings
-	trace    io.Writer // nil unless the run is narrated
+	rand        *rand.Rand
+	settings    protocol.Settings
+	routingIdle time.Duration // zero is the default
+	trace       io.Writer     // nil unless the run is narrated
 
 	now    time.Duration // true time, which no node sees
 	agenda agenda

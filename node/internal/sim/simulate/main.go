@@ -20,6 +20,7 @@ type flags struct {
 	From     uint64  `default:"1" help:"The first seed."`
 	Failures int     `default:"10" help:"Stop after so many seeds have failed."`
 	Idle     []int   `placeholder:"NODES" help:"Measure idle rings of these sizes instead."`
+	Churn    float64 `placeholder:"RATE" help:"Instead, check two minutes of so many joins and departures a second on 1,000 nodes."`
 	Replay   *uint64 `placeholder:"SEED" help:"Narrate this one seed instead."`
 }
 
@@ -35,12 +36,16 @@ func main() {
 		printIdleCosts(f.Idle)
 		return
 	}
+	if f.Churn > 0 {
+		r, err := sim.Churn(1000, f.Churn, 2*time.Minute)
+		exitOn(err)
+		fmt.Printf("%d departures; %d answered calls are linearizable, and every key is served\n", r.Departures, r.Answered)
+		return
+	}
 	debug.SetGCPercent(800) // a run's heap is tiny
 	if f.Replay != nil {
-		if _, err := sim.Run(*f.Replay, os.Stdout); err != nil {
-			fmt.Println(err)
-			os.Exit(1)
-		}
+		_, err := sim.Run(*f.Replay, os.Stdout)
+		exitOn(err)
 		return
 	}
 
@@ -93,10 +98,14 @@ func printIdleCosts(sizes []int) {
 	fmt.Println("nodes\tarcs\tpointers\theap KiB\tpeers\tmessages/s\tbytes/s")
 	for _, nodes := range sizes {
 		c, err := sim.IdleCost(nodes)
-		if err != nil {
-			fmt.Println(err)
-			os.Exit(1)
-		}
+		exitOn(err)
 		fmt.Printf("%d\t%.0f\t%.0f\t%.0f\t%.0f\t%.1f\t%.0f\n", nodes, c.Arcs, c.Pointers, c.HeapKiB, c.Peers, c.Messages, c.Bytes)
+	}
+}
+
+func exitOn(err error) {
+	if err != nil {
+		fmt.Println(err)
+		os.Exit(1)
 	}
 }
