@@ -14,7 +14,6 @@ import (
 )
 
 func TestCopyOutdatedByRecoverIsSetAsideAsDump(t *testing.T) {
-	t.Parallel()
 	dir := t.TempDir()
 	virtual(t, func(t *testing.T) {
 		r := start(t, 3, func(i int, cfg *node.Config) {
@@ -50,7 +49,6 @@ func TestCopyOutdatedByRecoverIsSetAsideAsDump(t *testing.T) {
 }
 
 func TestKeysThatExpireUnreadLeaveEveryCopy(t *testing.T) {
-	t.Parallel()
 	virtual(t, func(t *testing.T) {
 		r := start(t, 3)
 		eachStored(t, func(key string) error {
