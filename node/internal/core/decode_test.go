@@ -10,7 +10,7 @@ import (
 // Whatever any layer decodes, from the network or the disk, must encode to something that decodes
 // to the same again.
 func FuzzMessages(f *testing.F) {
-	for kind := range wire.Kind(wire.ReplicaKinds + wire.KindsPerLayer) {
+	for kind := range wire.ReplicaKinds + wire.KindsPerLayer {
 		if m := NewMessage(kind); m != nil {
 			if m.Kind() != kind {
 				f.Fatalf("kind %d makes a %T, which says that it is %d", kind, m, m.Kind())
