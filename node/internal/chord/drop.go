@@ -135,3 +135,13 @@ func (r *Router) tickLost(now time.Duration) {
 	peer := lost.peers[lost.turn]
 	r.send(peer, &ping{Term: r.term, Digest: r.digest(peer.ID), Lost: true})
 }
+
+// Pardon says that another layer has heard from a node. If it was dropped for its silence, others'
+// word for it is believed again: a router that has withdrawn may never hear from it directly.
+func (r *Router) Pardon(id wire.NodeID) {
+	if b := r.bans.get(id); b != nil && b.left == 0 {
+		r.bans.delete(id)
+		r.refetchFiltered()
+		r.flush()
+	}
+}

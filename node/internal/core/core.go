@@ -159,8 +159,10 @@ func (c *Core) receive(from, relay wire.Peer, kind wire.Kind, body []byte) error
 		case wire.ChordKinds:
 			c.router.Handle(from, m)
 		case wire.LeaseKinds:
+			c.router.Pardon(from.ID)
 			c.lease.Handle(from, m)
 		case wire.CustodyKinds:
+			c.router.Pardon(from.ID)
 			c.custody.Handle(from, m)
 		}
 	}

@@ -167,6 +167,10 @@ func (w *Warden) weigh(from wire.Peer, arc ring.Arc, p *piece) {
 			w.report(from, arc) // it has yet to meet our era
 		}
 		return
+	case w.holds(c) && !listed && p.standing >= serving && p.installed.Compare(c.installed) > 0 && w.Lease.Lapsed():
+		// By I2 there is a verdict on us, though every juror that could say so may have left.
+		w.Lease.Reincarnate(nil)
+		return
 	case (c.listed || c.keeping) && !listed && p.installed.Compare(c.installed) > 0 && w.dispensable(c, p.standing):
 		w.release(arc, nil)
 		return

@@ -87,10 +87,10 @@ func (w *Warden) onInstall(in *stream.In, m *install) {
 		return
 	}
 	w.Replica.RaiseMark(m.mark)
-	w.setRecord(m.arc, protocol.Epoch{Ballot: m.ballot, Counter: m.counter}, record, m.away, in)
-	for _, jury := range m.juries {
+	for _, jury := range m.juries { // first, so that no crash leaves a record without them
 		w.Lease.Learn(jury)
 	}
+	w.setRecord(m.arc, protocol.Epoch{Ballot: m.ballot, Counter: m.counter}, record, m.away, in)
 }
 
 // setRecord installs a record on this node, under the ballot that it has promised on all of arc.

@@ -72,6 +72,10 @@ func (k *Keeper) pollJury(f *file) {
 	for _, juror := range m.jury.Jurors {
 		k.send(juror, m)
 	}
+	// If that jury has broken up, some other node may know of a newer one, or of the verdict.
+	if others := k.peers.Candidates(); len(others) > 0 && f.trial != nil && f.polled-f.trial.began > 2*k.env.Period {
+		k.send(others[k.env.Rand.IntN(len(others))], &poll{jury: m.jury})
+	}
 }
 
 func (k *Keeper) onVote(from wire.Peer, m *vote) {
