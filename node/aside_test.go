@@ -51,8 +51,9 @@ func TestCopyOutdatedByRecoverIsSetAsideAsDump(t *testing.T) {
 func TestKeysThatExpireUnreadLeaveEveryCopy(t *testing.T) {
 	virtual(t, func(t *testing.T) {
 		r := start(t, 3)
+		c := r.Client()
 		eachStored(t, func(key string) error {
-			return errOf(r.Client().Put(t.Context(), key, []byte("v"), dht.TTL(10*time.Second)))
+			return errOf(c.Put(t.Context(), key, []byte("v"), dht.TTL(10*time.Second)))
 		})
 		put(t, r.Client(), "stays", "v")
 		wantCopies(t, r, 3*(storedKeys+1))

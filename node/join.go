@@ -229,7 +229,7 @@ func (n *Node) meetSeeds(ringID wire.NodeID) {
 		for _, addr := range due {
 			greeters.Go(func() {
 				if g, err := n.greet(n.life, addr); err == nil && g.Settings.RingID == ringID && g.Node.ID != n.ID() {
-					n.engine.do(func(c *core.Core) { c.Join(g.Node) })
+					n.engine.do(func(c *core.Core) { c.Meet(g.Node) })
 				}
 			})
 		}

@@ -49,7 +49,7 @@ func (n *Node) resume(ctx context.Context) error {
 	if _, err := n.run(c, settings, func() {
 		c.Resume()
 		for _, peer := range met {
-			c.Join(peer)
+			c.Meet(peer)
 		}
 	}); err != nil {
 		return err

@@ -116,6 +116,12 @@ func (c *Core) Join(via wire.Peer) {
 	}
 }
 
+// Meet is Join through a node that has just answered a greeting, and so is certainly at that address.
+func (c *Core) Meet(via wire.Peer) {
+	c.reach.Greeted(via)
+	c.Join(via)
+}
+
 func (c *Core) start() {
 	if c.lastTick == 0 {
 		c.lastTick = c.env.Now()

@@ -22,6 +22,8 @@ func (l *links) LeaseHeld() bool                        { return l.lease.Held() 
 
 func (l *links) HeardWithin(id wire.NodeID, d time.Duration) bool { return l.reach.HeardWithin(id, d) }
 
+func (l *links) Lists(id wire.NodeID) bool { return protocol.IndexPeer(l.neighbours, id) >= 0 }
+
 func (l *links) LeaseGained() {
 	l.custody.Wake()
 	l.replica.Resume()

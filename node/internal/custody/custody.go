@@ -38,6 +38,8 @@ type Routing interface {
 	// Lookup answers for any point, now or later, exactly once.
 	Lookup(p ring.Point, done func(Wish, bool))
 	Suspects(id wire.NodeID) bool
+	// Lists reports whether a node is among this one's neighbours on the ring.
+	Lists(id wire.NodeID) bool
 }
 
 // Parts are the other cores that custody works with.

@@ -143,13 +143,19 @@ func (w *Warden) carve(rest ring.Arc, wish Wish) {
 	}
 }
 
-// keptFor returns the node for which adds to t's arc wait, if there is one.
+// keptFor returns the node for which adds to t's arc wait, if there is one. Once it is back they
+// wait only for routing to catch up, since the arc may now want another node.
 func (w *Warden) keptFor(t *term, now time.Duration) wire.NodeID {
-	if _, c := w.claims.At(t.arc.To); now < c.vacancy.until && len(t.record) >= fewestCopies &&
-		!slices.ContainsFunc(t.record, func(m protocol.Member) bool { return w.Lease.Leaving(m.ID) }) {
-		return c.vacancy.node
+	_, c := w.claims.At(t.arc.To)
+	away := c.vacancy.node
+	if w.Routing.Lists(away) && w.Lease.Present(away) {
+		c.vacancy.until = min(c.vacancy.until, now+3*w.env.Period)
 	}
-	return 0
+	if now >= c.vacancy.until || len(t.record) < fewestCopies ||
+		slices.ContainsFunc(t.record, func(m protocol.Member) bool { return w.Lease.Leaving(m.ID) }) {
+		return 0
+	}
+	return away
 }
 
 // spareMember returns a backup that routing does not want, a leaving one first.

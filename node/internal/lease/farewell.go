@@ -47,6 +47,9 @@ func (k *Keeper) Intent(id wire.NodeID) Intent {
 // Leaving reports whether a node is on its way out, for a while or for good.
 func (k *Keeper) Leaving(id wire.NodeID) bool { return k.Intent(id) != Staying }
 
+// Present reports whether a node has a member without a verdict that is not on its way out.
+func (k *Keeper) Present(id wire.NodeID) bool { return k.files.Get(id) != nil && !k.Leaving(id) }
+
 func (k *Keeper) leaving() bool { return k.intent != Staying }
 
 func (k *Keeper) noteIntent(f *file, intent Intent) {

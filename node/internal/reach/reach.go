@@ -49,6 +49,7 @@ type peer struct {
 	// unheard means that the peer does not hear us, so only a pong ends the probing.
 	unheard bool
 	suspect bool
+	greeted bool // its address is from a greeting, which no old record may replace
 }
 
 // New returns a watcher that sends through env.Net, and finds third nodes among relays.
@@ -73,6 +74,12 @@ func (w *Watcher) Heard(from wire.Peer) {
 	if !p.unheard {
 		p.probed = 0
 	}
+}
+
+// Greeted notes the address that a peer gave when it answered a greeting.
+func (w *Watcher) Greeted(from wire.Peer) {
+	p := w.peer(from)
+	p.Addr, p.greeted = from.Addr, true
 }
 
 // Introduce takes routing's word for the address of a peer that has not been heard from, which
@@ -227,7 +234,7 @@ func (w *Watcher) peer(to wire.Peer) *peer {
 	if p == nil {
 		p = &peer{Peer: to}
 		w.peers.Set(to.ID, p)
-	} else if p.suspect || p.heard == 0 {
+	} else if !p.greeted && (p.suspect || p.heard == 0) {
 		p.Addr = to.Addr
 	}
 	return p

@@ -105,7 +105,7 @@ func (m *machine) join() {
 func (m *machine) meetSeeds(boot int) {
 	if seed := m.world.someSeed(m); seed != m {
 		via := seed.peer
-		m.do(boot, func() { m.core.Join(via) })
+		m.do(boot, func() { m.core.Meet(via) })
 	}
 	m.world.after(seedInterval, func() {
 		if m.boot == boot && m.core != nil {

@@ -29,7 +29,7 @@ func TestMutantsAreCaught(t *testing.T) {
 		},
 		{
 			"read checks the lease", "replica/primary.go",
-			"\tif !r.custody.LeaseHeld() {", "\tif false {",
+			"&w.readers)\n\t\treturn\n\t}\n\tif !r.custody.LeaseHeld() {", "&w.readers)\n\t\treturn\n\t}\n\tif false {",
 		},
 		{
 			"non-holders promise", "custody/claim.go",

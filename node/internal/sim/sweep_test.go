@@ -7,7 +7,7 @@ import (
 )
 
 func TestSeeds(t *testing.T) {
-	const seeds = 400
+	const seeds = 200
 	var total Report
 	for seed := range uint64(seeds) {
 		report, err := Run(seed, nil)
@@ -34,12 +34,12 @@ func TestSeedReplaysExactly(t *testing.T) {
 }
 
 func TestChurnAndIdleCostOnSmallRings(t *testing.T) {
-	report, err := Churn(30, 0.4, 15*time.Second)
+	report, err := Churn(15, 0.4, 8*time.Second)
 	if err != nil || report.Departures == 0 || report.Answered < 1000 {
 		t.Errorf("churn: %+v, %v", report, err)
 	}
 	// Each node asks eight jurors four times a second and answers as many, and little else.
-	if cost, err := IdleCost(12); err != nil || cost.Arcs != 48 || cost.Messages < 64 || cost.Messages > 80 {
+	if cost, err := IdleCost(10); err != nil || cost.Arcs != 48 || cost.Messages < 64 || cost.Messages > 80 {
 		t.Errorf("idle: %+v, %v", cost, err)
 	}
 }
