@@ -14,6 +14,9 @@ import (
 	"github.com/ringlet-dht/ringlet/transport/wire"
 )
 
+// DiskFormat is the version of the data directory that this release writes, and the newest that it reads.
+const DiskFormat = disk.Format
+
 // An identity is who a node is and where it belongs. With a data directory it outlasts a restart.
 type identity struct {
 	self     wire.Peer         // with the address that it last had

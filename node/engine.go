@@ -65,6 +65,17 @@ func (e *engine) flush() {
 	}
 }
 
+// warm has the table fetch the entries that some messages or disk entries are about.
+func (e *engine) warm(c *core.Core, frames []transport.Frame) {
+	e.points = e.points[:0]
+	for _, f := range frames {
+		if p, ok := c.PointOf(f.Kind, f.Body); ok {
+			e.points = append(e.points, p)
+		}
+	}
+	c.Table().Warm(e.points)
+}
+
 // Now implements host.Clock with one reading for each event. That reading is later than the
 // event's arrival and earlier than its effects, which is all that leases need.
 func (e *engine) Now() host.Time {

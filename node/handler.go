@@ -32,16 +32,9 @@ type handler Node
 // Begin implements transport.Handler. The whole batch is one event, under one lock.
 func (h *handler) Begin(_ *transport.Link, frames []transport.Frame) {
 	e := &h.engine
-	if e.lock(); e.core == nil || len(frames) < worthWarming {
-		return
+	if e.lock(); e.core != nil && len(frames) >= worthWarming {
+		e.warm(e.core, frames)
 	}
-	e.points = e.points[:0]
-	for _, f := range frames {
-		if p, ok := e.core.PointOf(f.Kind, f.Body); ok {
-			e.points = append(e.points, p)
-		}
-	}
-	e.core.Table().Warm(e.points)
 }
 
 // Handle implements transport.Handler.

@@ -1,6 +1,7 @@
 package node
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -24,14 +25,7 @@ var errUnused = errors.New("the data directory was never used")
 func (n *Node) resume(ctx context.Context) error {
 	began, settings := time.Now(), n.identity.settings
 	c := n.newCore(settings)
-	err := n.dir.Replay(func(kind wire.Kind, body []byte) error {
-		n.engine.lock() // for the clock; no event reaches this core yet
-		defer n.engine.unlock()
-		if err := c.Restore(kind, body); err != nil {
-			return fmt.Errorf("%w: %w", disk.ErrDamaged, err)
-		}
-		return ctx.Err()
-	})
+	err := n.replay(ctx, c)
 	for _, peer := range c.Acquaintances() {
 		n.remembered = append(n.remembered, peer.Addr)
 	}
@@ -65,6 +59,34 @@ func (n *Node) resume(ctx context.Context) error {
 	n.started(settings).Int("keys", keys).Stringer("took", time.Since(began).Round(time.Millisecond)).
 		Int("peers_up", len(met)).Msg("resumed its place on the ring")
 	return nil
+}
+
+// replay restores the core from the log, in batches, so that the table can fetch entries ahead.
+func (n *Node) replay(ctx context.Context, c *core.Core) error {
+	const batchEntries, batchBytes = 128, 64 << 10
+	var batch []transport.Frame
+	var bodies []byte
+	restore := func() error {
+		n.engine.lock() // for the clock; no event reaches this core yet
+		defer n.engine.unlock()
+		n.engine.warm(c, batch)
+		for _, entry := range batch {
+			if err := c.Restore(entry.Kind, entry.Body); err != nil {
+				return fmt.Errorf("%w: %w", disk.ErrDamaged, err)
+			}
+		}
+		batch, bodies = batch[:0], bodies[:0]
+		return ctx.Err()
+	}
+	err := n.dir.Replay(func(kind wire.Kind, body []byte) error {
+		bodies = append(bodies, body...)
+		batch = append(batch, transport.Frame{Kind: kind, Body: bodies[len(bodies)-len(body):]})
+		if len(batch) < batchEntries && len(bodies) < batchBytes {
+			return nil
+		}
+		return restore()
+	})
+	return cmp.Or(err, restore()) // even a damaged log may name nodes to turn to
 }
 
 // lookAround returns the nodes of this ring that answer. It fails if a seed is on another ring,

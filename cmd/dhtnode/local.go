@@ -6,6 +6,7 @@ import (
 	"runtime/debug"
 
 	"github.com/ringlet-dht/ringlet/dht"
+	"github.com/ringlet-dht/ringlet/node"
 	"github.com/ringlet-dht/ringlet/transport/wire"
 )
 
@@ -22,11 +23,12 @@ type build struct {
 	Version  string `json:"version"`
 	Commit   string `json:"commit"`
 	Protocol int    `json:"protocol"`
+	Disk     int    `json:"disk_format"`
 	Go       string `json:"go"`
 }
 
 func (c *versionCmd) Run() error {
-	b := build{Version: "unknown", Commit: "unknown", Protocol: wire.Version, Go: runtime.Version()}
+	b := build{Version: "unknown", Commit: "unknown", Protocol: wire.Version, Disk: node.DiskFormat, Go: runtime.Version()}
 	if info, ok := debug.ReadBuildInfo(); ok {
 		b.Version = info.Main.Version
 		for _, setting := range info.Settings {
@@ -39,6 +41,7 @@ func (c *versionCmd) Run() error {
 		p.row("version", b.Version)
 		p.row("commit", b.Commit)
 		p.row("protocol", b.Protocol)
+		p.row("disk format", b.Disk)
 		p.row("go", b.Go)
 	})
 }

@@ -13,16 +13,16 @@ import (
 // Serve answers a client's request exactly once, now or later. It does not keep req.
 func (c *Core) Serve(req *protocol.Request, caller protocol.Caller) { c.replica.Do(req, caller) }
 
-// PointOf returns the point that a message is about, if it is a request or a write.
+// PointOf returns the point that a message is about, if it is a request, a write or a stored key.
 func (c *Core) PointOf(kind wire.Kind, body []byte) (ring.Point, bool) {
-	if kind != protocol.KindRequest && kind != replica.KindWrite {
+	if kind != protocol.KindRequest && kind != replica.KindWrite && kind != replica.KindStored {
 		return 0, false
 	}
 	_, err := c.codec.DecodePrefix(body, &c.leadingKey)
 	return ring.Hash(c.leadingKey), err == nil
 }
 
-// leadingKey is how both of those start.
+// leadingKey is how each of those starts.
 type leadingKey []byte
 
 func (k *leadingKey) Code(c *wire.Codec) { c.Bytes((*[]byte)(k), wire.MaxKey) }
