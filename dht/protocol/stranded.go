@@ -32,7 +32,12 @@ func FindStranded(statuses []Status) (stranded []Stranded, era uint64) {
 		copy   *ArcStatus
 	}
 	var arcs ring.Map[best]
-	placement := Placement(statuses)
+	// An arc without a copy must not restart on a node that is as good as gone.
+	staying := slices.DeleteFunc(slices.Clone(statuses), func(s Status) bool { return s.Leaving })
+	if len(staying) == 0 {
+		staying = statuses
+	}
+	placement := Placement(staying)
 	for arc := range placement.Arcs() {
 		arcs.Cut(arc.To)
 	}
