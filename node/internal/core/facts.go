@@ -18,6 +18,9 @@ func (c *Core) LeaseHeld() bool { return c.lease.Held() }
 // Juries returns the juries on which the lease depends: two during a change.
 func (c *Core) Juries() []lease.Jury { return c.lease.Juries() }
 
+// JuryOf returns the newest jury that this node knows a member to have.
+func (c *Core) JuryOf(m protocol.Member) lease.Jury { return c.lease.JuryOf(m) }
+
 // Record returns this node's record of p, if it has one, and the epoch that it last installed.
 func (c *Core) Record(p ring.Point) (protocol.Members, protocol.Epoch) { return c.custody.Record(p) }
 

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/ringlet-dht/ringlet/dht/protocol"
+	"github.com/ringlet-dht/ringlet/node/internal/lease"
 	"github.com/ringlet-dht/ringlet/transport/wire"
 )
 
@@ -35,6 +36,8 @@ func (w *world) beyondRepair() bool {
 		juries := m.lastJuries
 		if m.core != nil {
 			juries = m.core.Juries()
+		} else if len(juries) > 0 {
+			juries = append(slices.Clip(juries), w.bestKnownJury(juries[0]))
 		}
 		for _, jury := range juries {
 			left := len(slices.DeleteFunc(slices.Clone(jury.Jurors), gone))
@@ -47,6 +50,21 @@ func (w *world) beyondRepair() bool {
 	return slices.ContainsFunc(stranded, func(s protocol.Stranded) bool {
 		return s.Copy == "" || s.Copy == protocol.Stale && len(s.Missing) > 0
 	})
+}
+
+// bestKnownJury returns the newest jury of a dead member that any survivor has heard of. A member
+// whose jury was itself alone can change it, and die, before anyone hears.
+func (w *world) bestKnownJury(last lease.Jury) lease.Jury {
+	var best lease.Jury
+	for _, m := range w.running() {
+		if known := m.core.JuryOf(last.Member); known.Version > best.Version {
+			best = known
+		}
+	}
+	if len(best.Jurors) != 1 {
+		return last // a larger jury would have heard of a change, so an outdated one excuses nothing
+	}
+	return best
 }
 
 // recover does what `dhtnode recover --yes` does, for an operator who can reach these machines.
