@@ -28,7 +28,7 @@ func (r *Router) Join(via wire.Peer) {
 	case member:
 		r.audit(via)
 	case joining:
-		r.via, r.bans = via, nil // a node that fell silent may be back, and own our positions
+		r.via = via
 	default:
 		r.via = via
 		r.enter(joining)

@@ -25,6 +25,7 @@ const (
 
 const (
 	relaysPerPing = 2
+	pinnedFor     = 5   // lease periods
 	forgetAfter   = 600 // lease periods without traffic
 )
 
@@ -49,7 +50,8 @@ type peer struct {
 	// unheard means that the peer does not hear us, so only a pong ends the probing.
 	unheard bool
 	suspect bool
-	greeted bool // its address is from a greeting, which no old record may replace
+	// pinnedUntil keeps old records from replacing an address that a greeting has just shown.
+	pinnedUntil time.Duration
 }
 
 // New returns a watcher that sends through env.Net, and finds third nodes among relays.
@@ -79,7 +81,7 @@ func (w *Watcher) Heard(from wire.Peer) {
 // Greeted notes the address that a peer gave when it answered a greeting.
 func (w *Watcher) Greeted(from wire.Peer) {
 	p := w.peer(from)
-	p.Addr, p.greeted = from.Addr, true
+	p.Addr, p.pinnedUntil = from.Addr, w.env.Now()+pinnedFor*w.env.Period
 }
 
 // Introduce takes routing's word for the address of a peer that has not been heard from, which
@@ -234,7 +236,7 @@ func (w *Watcher) peer(to wire.Peer) *peer {
 	if p == nil {
 		p = &peer{Peer: to}
 		w.peers.Set(to.ID, p)
-	} else if !p.greeted && (p.suspect || p.heard == 0) {
+	} else if (p.suspect || p.heard == 0) && w.env.Now() >= p.pinnedUntil {
 		p.Addr = to.Addr
 	}
 	return p
