@@ -109,7 +109,8 @@ func (r Result) Err() error {
 }
 
 // Ops returns the stretch of Key's calls that did not pass, in the order in which they began.
-// An unknown put whose value was read appears as one that succeeded.
+// An unknown put whose value was read appears as one that succeeded, and the instants from which
+// values may expire appear too.
 func (r Result) Ops() []Op { return slices.Clone(r.evidence.ops) }
 
 // WritePicture writes porcupine's picture of [Result.Ops] as an HTML file. It shows the longest

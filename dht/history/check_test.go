@@ -17,15 +17,29 @@ func (op Op) ends(outcome Outcome) Op     { op.Outcome = outcome; return op }
 func (op Op) ifAbsent() Op                { op.Condition = IfAbsent; return op }
 func (op Op) ifVersion(version uint64) Op { op.Condition, op.Expect = IfVersion, version; return op }
 
+func (op Op) ifPresent() Op          { op.Condition = IfPresent; return op }
+func (op Op) ifValue(value Value) Op { op.Condition, op.Expect = IfValue, uint64(value); return op }
+
+// lasting gives a put the lifetime that lets its value expire so many calls later.
+func (op Op) lasting(calls time.Duration) Op { op.Lifetime = calls * turn; return op }
+
+func incr(sum Value) Op    { return Op{Kind: Incr, Value: sum} }
+func count(sum Value) Op   { return Op{Kind: Count, Value: sum} }
+func lock(token uint64) Op { return Op{Kind: Lock, Version: token} }
+func hold(token uint64) Op { return Op{Kind: Hold, Version: token} }
+
+// turn is the time from the start of one call to the start of the next.
+const turn = 10 * time.Millisecond
+
 // slowly makes a call overlap all that follow.
 func (op Op) slowly() Op { op.Return = time.Hour; return op }
 
 // inTurn records calls on one key, one after the other.
 func inTurn(ops ...Op) *Recorder {
 	r := NewRecorder()
-	for _, op := range ops {
-		op.Key, op.Call = "k", r.Now()
-		op.Return = max(op.Return, r.Now())
+	for i, op := range ops {
+		op.Key, op.Call = "k", time.Duration(i)*turn
+		op.Return = max(op.Return, op.Call+turn/2)
 		r.Record(op)
 	}
 	return r
@@ -45,6 +59,14 @@ func TestAccepts(t *testing.T) {
 		"unknown causes a conflict":  {put(1, 1), put(2, 0).ifVersion(1).ends(Unknown), del().ifVersion(1).ends(Conflict)},
 		"failed gets say nothing":    {put(1, 1), get(0, 0).ends(Unknown), get(0, 0).ends(Dropped)},
 		"either unknown may explain": {put(1, 1), put(2, 0).ends(Unknown), del().ends(Unknown), del().ifVersion(1).ends(Conflict), miss(), del()},
+		"value conditions":           {put(1, 0).ifPresent().ends(Conflict), put(2, 0), put(3, 0).ifValue(2), del().ifValue(2).ends(Conflict), put(4, 0).ifPresent(), del().ifValue(4)},
+		"expiry":                     {put(1, 1).lasting(2), get(1, 1), miss(), put(2, 2).ifAbsent()},
+		"late expiry":                {put(1, 1).lasting(1), get(1, 1), get(1, 1), put(2, 2).ifAbsent()},
+		"unknown put expires":        {put(1, 1), put(2, 0).lasting(2).ends(Unknown), get(1, 1), miss()},
+		"counter":                    {count(0).ends(NotFound), incr(1), incr(3).slowly(), incr(2), count(3)},
+		"unknown incr comes late":    {incr(0).ends(Unknown), incr(1), count(1), incr(3)},
+		"lock":                       {lock(4), lock(0).ends(Conflict), hold(4), lock(0).ends(Unknown), lock(9), hold(9)},
+		"lock is awaited":            {lock(4), lock(9).slowly(), hold(4)},
 	} {
 		if err := inTurn(ops...).Check(time.Minute).Err(); err != nil {
 			t.Errorf("%s: %v", name, err)
@@ -72,6 +94,23 @@ func TestRejects(t *testing.T) {
 		"unknown delete happens twice": {del().ends(Unknown), put(1, 1), miss(), put(2, 2), miss()},
 		"unknown put before its call":  {get(1, 1), put(1, 0).ends(Unknown)},
 		"unknown ignores condition":    {put(1, 1), del().ifVersion(1).ends(Unknown), put(2, 2), miss()},
+		"two winners if value":         {put(1, 0), put(2, 0).ifValue(1).slowly(), put(3, 0).ifValue(1)},
+		"deletes another value":        {put(1, 0), put(2, 0), del().ifValue(1)},
+		"if present, though absent":    {put(1, 0).ifPresent()},
+		"early expiry":                 {put(1, 1).lasting(3), get(1, 1), miss()},
+		"early expiry lets a put in":   {put(1, 1).lasting(2), put(2, 2).ifAbsent()},
+		"expired value comes back":     {put(1, 1).lasting(1), miss(), get(1, 1)},
+		"lifetime outlives its value":  {put(1, 1).lasting(1), put(2, 2), miss()},
+		"unknown put expires early":    {put(1, 1), put(2, 0).lasting(2).ends(Unknown), miss()},
+		"lost incr":                    {incr(1), incr(2), count(1)},
+		"two incrs, one sum":           {incr(1).slowly(), incr(1)},
+		"incr happens twice":           {incr(1), incr(3)},
+		"unknown incr happens twice":   {incr(0).ends(Unknown), count(2)},
+		"dropped incr happens":         {incr(0).ends(Dropped), count(1)},
+		"counter vanishes":             {incr(1), count(0).ends(NotFound)},
+		"falling token":                {lock(9), lock(4)},
+		"one token twice":              {lock(4).slowly(), lock(4)},
+		"two holders":                  {lock(4), lock(9), hold(4)},
 	} {
 		if got := inTurn(ops...).Check(time.Minute); got.Verdict != NotLinearizable || got.Key != "k" || got.Err() == nil {
 			t.Errorf("%s: %v on key %q", name, got.Verdict, got.Key)

@@ -39,6 +39,7 @@ func (op Op) Options() []dht.Option {
 // deletes with every condition. If-version asks for the version last returned to any caller.
 func (r *Recorder) Pick(rng *rand.Rand, caller int, key string) Op {
 	op := Op{Key: key, Caller: caller}
+	_, version := r.last(key)
 	switch n := rng.IntN(100); {
 	case n < 50:
 		op.Kind = Get
@@ -47,11 +48,11 @@ func (r *Recorder) Pick(rng *rand.Rand, caller int, key string) Op {
 	case n < 82:
 		op.Kind, op.Condition = Put, IfAbsent
 	case n < 92:
-		op.Kind, op.Condition, op.Expect = Put, IfVersion, r.lastVersion(key)
+		op.Kind, op.Condition, op.Expect = Put, IfVersion, version
 	case n < 97:
 		op.Kind = Delete
 	default:
-		op.Kind, op.Condition, op.Expect = Delete, IfVersion, r.lastVersion(key)
+		op.Kind, op.Condition, op.Expect = Delete, IfVersion, version
 	}
 	if op.Condition == IfVersion && op.Expect == 0 {
 		op.Condition = Always

@@ -1,13 +1,15 @@
 // Package history records concurrent calls to a key-value store and checks, with porcupine, that
 // they are linearizable: that each took effect at one instant between its call and its return.
 //
+// A key is a register, a counter or a lock, and takes only the calls of its [Role].
+//
 // The check is exact, given three things of whoever records:
 //   - every key starts without a value, and nobody else writes to it;
 //   - no two puts write the same [Value];
-//   - an if-version condition names a version that an earlier call returned, or one that the key
-//     never has.
+//   - a condition names a version or value that an earlier call returned or wrote, or one that the
+//     key never has.
 //
-// [Recorder.Do] and [Recorder.Random] see to the last two for a ring's client.
+// A [Caller] sees to the last two.
 package history
 
 import (
@@ -16,7 +18,7 @@ import (
 	"time"
 )
 
-// A Recorder collects a history, at about 100 bytes a call. It is safe for concurrent use.
+// A Recorder collects a history, at about 120 bytes a call. It is safe for concurrent use.
 type Recorder struct {
 	start  time.Time
 	clock  atomic.Int64
@@ -28,8 +30,10 @@ type Recorder struct {
 }
 
 type keyLog struct {
-	ops     []Op
-	version uint64 // the one most recently returned
+	ops []Op
+	// The version and value that a call most recently showed the key to have.
+	version uint64
+	value   Value
 }
 
 // Counts says how many calls ended in each way.
@@ -67,7 +71,7 @@ func (r *Recorder) Record(op Op) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	switch {
-	case op.Outcome == Dropped, op.Outcome == Unknown && op.Kind == Get:
+	case op.Outcome == Dropped, op.Outcome == Unknown && (op.Kind == Get || op.Kind == Count):
 		r.count.Dropped++
 		return
 	case op.Outcome == Unknown:
@@ -81,8 +85,8 @@ func (r *Recorder) Record(op Op) {
 		r.keys[op.Key] = log
 	}
 	log.ops = append(log.ops, op)
-	if op.Version != 0 {
-		log.version = op.Version
+	if op.Outcome == OK && op.Kind != Delete {
+		log.version, log.value = op.Version, op.Value
 	}
 }
 
@@ -93,12 +97,12 @@ func (r *Recorder) Counts() Counts {
 	return r.count
 }
 
-// lastVersion returns the version that a call on the key most recently returned, or zero.
-func (r *Recorder) lastVersion(key string) uint64 {
+// last returns the value and version that a call most recently showed the key to have, or zeros.
+func (r *Recorder) last(key string) (Value, uint64) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if log := r.keys[key]; log != nil {
-		return log.version
+		return log.value, log.version
 	}
-	return 0
+	return 0, 0
 }

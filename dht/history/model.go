@@ -1,38 +1,28 @@
 package history
 
-import "fmt"
+import (
+	"fmt"
+	"time"
+)
 
 // A state is one key at one instant.
 //
 // Left open for ever, each write with an unknown outcome would double the orders to search. But
 // if no get saw its value, all that matters is that it can still happen. So it is an instant that
 // adds a spare write to the state, and a later call spends one only if nothing else explains its
-// result. Spares never expire, so putting them off loses no order.
+// result. Spares never expire, so putting them off loses no order. Expiry is put off likewise.
 type state struct {
 	present bool
-	value   Value  // zero after a spare put
-	version uint64 // zero after a spare put
-	floor   uint64 // the highest version so far
-	unread  int    // gets of this value that are still to come
+	value   Value         // zero after a spare put; of a counter, its sum
+	version uint64        // zero after a spare put
+	expires time.Duration // from when the value may vanish; zero for never
+	floor   uint64        // the highest version or token so far
+	clock   time.Duration // the time of the last lapse
+	unread  int           // gets of this value that are still to come
 	spare   spares
-	// Spares on the condition of this very version, which lapse when it changes.
-	sparePutHere, spareDeleteHere bool
-}
-
-type spares struct{ puts, putsIfAbsent, deletes int }
-
-// with returns s with the unknown write op added.
-func (s spares) with(op *Op) spares {
-	switch {
-	case op.Condition == IfVersion:
-	case op.Kind == Delete:
-		s.deletes++
-	case op.Condition == IfAbsent:
-		s.putsIfAbsent++
-	default:
-		s.puts++
-	}
-	return s
+	// Spares on the condition of this very value, which are void once it changes.
+	sparePutHere    [mortalities]bool
+	spareDeleteHere bool
 }
 
 // A step is a call, with what the rest of the history says about it. The hints only cut off
@@ -45,88 +35,125 @@ type step struct {
 
 // next returns the states that the call can leave, and none if s cannot explain its result.
 func (s state) next(call *step) []state {
+	switch {
+	case call.Kind == lapse:
+		s.clock = call.Call
+		return []state{s}
+	case call.Kind == Incr, call.Kind == Count:
+		return only(s.count(call.Op))
+	case call.Kind == Lock, call.Kind == Hold:
+		return only(s.lock(call.Op))
+	case call.Outcome == Unknown:
+		return s.afterUnknown(call.Op)
+	}
 	if after, ok := s.apply(call); ok {
 		return []state{after}
 	}
 	var states []state
-	for _, spend := range [...]func(state) (state, bool){state.spendPut, state.spendDelete} {
-		if spent, ok := spend(s); ok && s.unread == 0 {
-			if after, ok := spent.apply(call); ok {
-				states = append(states, after)
-			}
-		}
+	for _, changed := range s.unseenChanges() {
+		states = append(states, only(changed.apply(call))...)
 	}
 	return states
 }
 
-// apply is the key's sequential behaviour.
+func only(s state, ok bool) []state {
+	if !ok {
+		return nil
+	}
+	return []state{s}
+}
+
+// apply is a register's sequential behaviour.
 func (s state) apply(call *step) (state, bool) {
-	holds := call.Condition == Always ||
-		call.Condition == IfAbsent && !s.present ||
-		call.Condition == IfVersion && s.version != 0 && s.version == call.Expect
 	switch {
-	case call.Outcome == Unknown:
-		s.spare = s.spare.with(call.Op)
-		if call.Condition == IfVersion && holds {
-			s.sparePutHere = s.sparePutHere || call.Kind == Put
-			s.spareDeleteHere = s.spareDeleteHere || call.Kind == Delete
-		}
-		return s, true
 	case call.Outcome == NotFound:
 		return s, call.Kind != Put && !s.present
 	case call.Outcome == Conflict:
-		return s, !holds
+		return s, !s.meets(call.Op)
 	case call.Kind == Get:
 		s.unread = max(s.unread-1, 0)
 		return s, s.value != 0 && s.value == call.Value && s.version == call.Version
-	case !holds || s.unread > 0:
+	case !s.meets(call.Op) || s.unread > 0:
 		return s, false
 	case call.Kind == Delete:
 		return s.emptied(), s.present
 	}
-	rises := call.Version == 0 || call.Version > s.floor && call.after <= s.floor
-	return state{
-		present: true, value: call.Value, version: call.Version, floor: max(s.floor, call.Version),
-		unread: call.reads, spare: s.spare,
-	}, rises
+	after := s.overwritten(call.expires())
+	after.value, after.version, after.floor, after.unread = call.Value, call.Version, max(s.floor, call.Version), call.reads
+	return after, call.Version == 0 || call.Version > s.floor && call.after <= s.floor
 }
 
-func (s state) emptied() state { return state{floor: s.floor, spare: s.spare} }
+// meets reports whether a write's condition holds.
+func (s state) meets(write *Op) bool {
+	switch write.Condition {
+	case IfAbsent:
+		return !s.present
+	case IfPresent:
+		return s.present
+	case IfVersion:
+		return s.version != 0 && s.version == write.Expect
+	case IfValue:
+		return s.value != 0 && uint64(s.value) == write.Expect
+	}
+	return true
+}
 
-// spendPut lets a spare put happen, choosing the one that would be of least use later.
-func (s state) spendPut() (state, bool) {
-	after := s.emptied()
-	after.present = true
+func (s state) emptied() state { return state{floor: s.floor, clock: s.clock, spare: s.spare} }
+
+// overwritten returns s with a value that nobody has seen.
+func (s state) overwritten(expires time.Duration) state {
+	s = s.emptied()
+	s.present, s.expires = true, expires
+	return s
+}
+
+// count is a counter's sequential behaviour. Unknown increments explain a sum that is too high.
+func (s state) count(call *Op) (state, bool) {
+	least := s.value
 	switch {
-	case s.sparePutHere:
-	case !s.present && s.spare.putsIfAbsent > 0:
-		after.spare.putsIfAbsent--
-	default:
-		after.spare.puts--
+	case call.Outcome == Unknown:
+		s.spare = s.spare.with(call)
+		return s, true
+	case call.Outcome != OK:
+		return s, call.Kind == Count && call.Outcome == NotFound && s.value == 0
+	case call.Kind == Incr:
+		least++
 	}
-	return after, after.spare.puts >= 0
+	if call.Value < max(least, 1) || call.Value-least > Value(s.spare.increments) {
+		return s, false
+	}
+	s.spare.increments -= int(call.Value - least)
+	s.value = call.Value
+	return s, true
 }
 
-// spendDelete is like spendPut.
-func (s state) spendDelete() (state, bool) {
-	after := s.emptied()
-	if !s.spareDeleteHere {
-		after.spare.deletes--
+// lock is a lock's sequential behaviour: tokens rise, and only the latest is still held. A refusal
+// needs no explanation, since a holder that gave up may leave the lock taken for a while.
+func (s state) lock(call *Op) (state, bool) {
+	switch {
+	case call.Outcome != OK:
+		return s, true
+	case call.Kind == Hold:
+		return s, call.Version == s.floor
 	}
-	return after, after.spare.deletes >= 0
+	return state{floor: call.Version}, call.Version > s.floor
 }
 
 // String labels the state in a picture.
 func (s state) String() string {
 	text := "absent"
-	if s.value != 0 {
+	switch {
+	case s.present && s.value != 0:
 		text = describe(s.value, s.version)
-	} else if s.present {
+	case s.present:
 		text = "the value of an unknown put"
+	case s.value != 0:
+		text = fmt.Sprintf("the sum is %d", s.value)
+	case s.floor != 0:
+		text = fmt.Sprintf("no value; the last version or token was %d", s.floor)
 	}
-	if s.spare != (spares{}) {
-		text += fmt.Sprintf(" (%d unknown puts and %d unknown deletes may yet happen)",
-			s.spare.puts+s.spare.putsIfAbsent, s.spare.deletes)
+	if n := s.spare.total(); n > 0 {
+		text += fmt.Sprintf(" (%d unknown writes may yet happen)", n)
 	}
 	return text
 }

@@ -12,17 +12,24 @@ type register struct {
 	present        bool
 	value          Value
 	version, floor uint64
+	expires        time.Duration
 }
 
 // run carries out op, giving a put this version.
 func (r register) run(op Op, version uint64) (register, Op) {
 	op.Outcome = OK
 	switch {
-	case op.Condition == IfAbsent && r.present, op.Condition == IfVersion && (!r.present || r.version != op.Expect):
+	case op.Condition == IfAbsent && r.present,
+		op.Condition >= IfVersion && !r.present,
+		op.Condition == IfVersion && r.version != op.Expect,
+		op.Condition == IfValue && uint64(r.value) != op.Expect:
 		op.Outcome = Conflict
 	case op.Kind == Put:
 		op.Version = version
-		r = register{true, op.Value, version, max(r.floor, version)}
+		r = register{true, op.Value, version, max(r.floor, version), op.expires()}
+	case op.Kind == Incr:
+		op.Value = r.value + 1
+		r = register{present: true, value: op.Value}
 	case !r.present:
 		op.Outcome = NotFound
 	case op.Kind == Delete:
@@ -33,13 +40,16 @@ func (r register) run(op Op, version uint64) (register, Op) {
 	return r, op
 }
 
-// naive tries every order of ops. read has the version with which each value was read.
+// naive tries every order of ops and of expiry. read has the version with which each value was read.
 func naive(r register, ops []Op, read map[Value]uint64) bool {
-	if !slices.ContainsFunc(ops, func(op Op) bool { return op.Outcome != Unknown }) {
+	dueBefore := func(t time.Duration) bool {
+		return slices.ContainsFunc(ops, func(op Op) bool { return op.Outcome != Unknown && op.Return < t })
+	}
+	if !dueBefore(time.Hour) || r.expires != 0 && !dueBefore(r.expires) && naive(register{floor: r.floor}, ops, read) {
 		return true
 	}
 	for i, op := range ops {
-		if slices.ContainsFunc(ops, func(o Op) bool { return o.Outcome != Unknown && o.Return < op.Call }) {
+		if dueBefore(op.Call) {
 			continue
 		}
 		version := op.Version
@@ -55,28 +65,43 @@ func naive(r register, ops []Op, read map[Value]uint64) bool {
 	return false
 }
 
-// randomHistory runs a register that sometimes goes back in time.
-func randomHistory(rng *rand.Rand) (ops []Op, read map[Value]uint64) {
+// randomCall returns the next call of a history, which takes effect at about the time of its number.
+func randomCall(rng *rand.Rand, earlier []Op, kinds ...Kind) Op {
+	at := time.Duration(100 * (len(earlier) + 3))
+	reach := []int64{10, 250}[rng.IntN(2)]
+	op := Op{Kind: kinds[rng.IntN(len(kinds))], Call: at - time.Duration(rng.Int64N(reach)), Return: at + time.Duration(rng.Int64N(reach))}
+	if op.Kind != Put && op.Kind != Delete {
+		return op
+	}
+	op.Condition = []Condition{Always, IfPresent}[rng.IntN(2)]
+	if op.Kind == Put {
+		op.Value, op.Condition = Value(len(earlier)+1), []Condition{Always, IfAbsent, IfPresent}[rng.IntN(3)]
+		if rng.IntN(2) == 0 {
+			op.Lifetime = expiryMargin + time.Duration(rng.IntN(600))
+		}
+	}
+	for _, known := range earlier {
+		if known.Version != 0 && known.Return < op.Call && rng.IntN(3) == 0 {
+			op = []Op{op.ifVersion(known.Version), op.ifValue(known.Value)}[rng.IntN(2)]
+		}
+	}
+	return op
+}
+
+// randomHistory runs a register that sometimes goes back in time, and lets values expire at any.
+func randomHistory(rng *rand.Rand, kinds ...Kind) (ops []Op, read map[Value]uint64) {
 	past := []register{{}}
 	read = make(map[Value]uint64)
 	for i := range 3 + rng.IntN(8) {
-		at := time.Duration(100 * (i + 3))
-		reach := []int64{10, 250}[rng.IntN(2)]
-		op := Op{Kind: Kind(rng.IntN(3)), Call: at - time.Duration(rng.Int64N(reach)), Return: at + time.Duration(rng.Int64N(reach))}
-		if op.Kind == Put {
-			op.Value, op.Condition = Value(i+1), Condition(rng.IntN(2))
-		}
-		for _, earlier := range ops {
-			if op.Kind != Get && earlier.Version != 0 && earlier.Return < op.Call && rng.IntN(2) == 0 {
-				op = op.ifVersion(earlier.Version)
-			}
-		}
 		r := past[len(past)-1]
 		if rng.IntN(4) == 0 {
 			r = past[rng.IntN(len(past))]
 		}
-		after, op := r.run(op, uint64(i+1))
-		if op.Kind != Get && rng.IntN(3) == 0 {
+		if r.expires != 0 && rng.IntN(3) == 0 {
+			r = register{floor: r.floor}
+		}
+		after, op := r.run(randomCall(rng, ops, kinds...), uint64(i+1))
+		if op.Kind != Get && op.Kind != Count && rng.IntN(3) == 0 {
 			op.Outcome, op.Version = Unknown, 0
 		} else if op.Kind == Get && op.Outcome == OK {
 			read[op.Value] = op.Version
@@ -86,12 +111,14 @@ func randomHistory(rng *rand.Rand) (ops []Op, read map[Value]uint64) {
 	return ops, read
 }
 
-func TestAgreesWithNaiveSearch(t *testing.T) {
-	seen := make(map[Verdict]int)
-	for seed := range uint64(30_000) {
-		ops, read := randomHistory(rand.New(rand.NewPCG(seed, 0)))
+// agree compares the check with a naive one, on histories from so many seeds.
+func agree(t *testing.T, seeds uint64, generate func(*rand.Rand) (ops []Op, linearizable bool)) {
+	t.Parallel()
+	seen := make(map[Verdict]uint64)
+	for seed := range seeds {
+		ops, linearizable := generate(rand.New(rand.NewPCG(seed, 0)))
 		want := NotLinearizable
-		if naive(register{}, ops, read) {
+		if linearizable {
 			want = Linearizable
 		}
 		seen[want]++
@@ -101,7 +128,41 @@ func TestAgreesWithNaiveSearch(t *testing.T) {
 			}
 		}
 	}
-	if seen[Linearizable] < 1000 || seen[NotLinearizable] < 1000 {
+	if seen[Linearizable] < seeds/30 || seen[NotLinearizable] < seeds/30 {
 		t.Errorf("too few of one verdict to mean much: %v", seen)
 	}
+}
+
+func TestRegisterAgreesWithNaiveSearch(t *testing.T) {
+	agree(t, 30_000, func(rng *rand.Rand) ([]Op, bool) {
+		ops, read := randomHistory(rng, Get, Put, Put, Delete)
+		return ops, naive(register{}, ops, read)
+	})
+}
+
+func TestCounterAgreesWithNaiveSearch(t *testing.T) {
+	agree(t, 3000, func(rng *rand.Rand) ([]Op, bool) {
+		ops, read := randomHistory(rng, Incr, Count)
+		return ops, naive(register{}, ops, read)
+	})
+}
+
+// The naive check of a lock compares every two holders.
+func TestLockAgreesWithNaiveCheck(t *testing.T) {
+	agree(t, 3000, func(rng *rand.Rand) ([]Op, bool) {
+		var locks, holds []Op
+		for i := range 2 + rng.IntN(4) {
+			op := randomCall(rng, locks, Lock)
+			op.Version = uint64(4*i + 1 + rng.IntN(6))
+			until := op.Return + 1 + time.Duration(rng.IntN(100))
+			locks, holds = append(locks, op), append(holds, Op{Kind: Hold, Version: op.Version, Call: until, Return: until})
+		}
+		sound := true
+		for i, a := range locks {
+			for j, b := range locks {
+				sound = sound && (i == j || a.Version > b.Version || a.Version < b.Version && holds[i].Call <= b.Return)
+			}
+		}
+		return append(locks, holds...), sound
+	})
 }

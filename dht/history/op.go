@@ -6,7 +6,7 @@ import (
 	"time"
 )
 
-// A Value stands for the bytes of one put.
+// A Value stands for the bytes of one put, or is a counter's sum.
 type Value uint64
 
 // Garbage is what to record for a get that returned bytes which no put wrote.
@@ -15,11 +15,21 @@ const Garbage Value = math.MaxUint64
 // A Kind is what a call asks for.
 type Kind uint8
 
-// The kinds of call.
+// The kinds of call: three on a register, two on a counter and two on a lock.
 const (
 	Get Kind = iota
 	Put
 	Delete
+	// Incr adds one to a counter, and returns the sum.
+	Incr
+	// Count reads a counter. One without a value is NotFound.
+	Count
+	// Lock takes a lock, and returns its fencing token as the Version.
+	Lock
+	// Hold is an instant at which the context of the lock with this Version had not ended.
+	Hold
+	// lapse is no call, but the instant from which a put's value may expire.
+	lapse
 )
 
 // A Condition is what must hold for a write to happen.
@@ -30,6 +40,8 @@ const (
 	Always Condition = iota
 	IfAbsent
 	IfVersion
+	IfPresent
+	IfValue
 )
 
 // An Outcome is how a call ended.
@@ -57,9 +69,11 @@ type Op struct {
 	Kind      Kind
 	Condition Condition
 	Outcome   Outcome
-	// Expect is the version that IfVersion asks for.
+	// Expect is the version that IfVersion asks for, or the Value that IfValue does.
 	Expect uint64
-	// Value is what a put wrote or a get found.
+	// Lifetime, unless zero, lets a put's value vanish at any time from so long after Call.
+	Lifetime time.Duration
+	// Value is what a put wrote, what a get found, or a counter's sum.
 	Value Value
 	// Version is what a successful put or get returned, or zero if the store has no versions.
 	Version uint64
@@ -67,36 +81,61 @@ type Op struct {
 	Call, Return time.Duration
 }
 
+// expiryMargin is how much sooner than its lifetime says a value may expire, since stores keep
+// expiry times in whole milliseconds.
+const expiryMargin = 2 * time.Millisecond
+
+// expires returns the earliest time at which a put's value may expire, or zero for never.
+func (op *Op) expires() time.Duration {
+	if op.Lifetime == 0 {
+		return 0
+	}
+	return op.Call + max(op.Lifetime-expiryMargin, 1)
+}
+
 // String describes the call and its result, such as "put #7 if v3: ok v4".
 func (op Op) String() string {
-	call := "get"
 	switch op.Kind {
-	case Put:
-		call = "put " + describe(op.Value, 0)
-	case Delete:
-		call = "delete"
+	case Hold:
+		return fmt.Sprintf("token %d is still held", op.Version)
+	case lapse:
+		return fmt.Sprintf("#%d may expire from now on", op.Value)
+	}
+	return op.request() + ": " + op.result()
+}
+
+func (op Op) request() string {
+	call := [...]string{Get: "get", Put: "put " + describe(op.Value, 0), Delete: "delete", Incr: "incr", Count: "count", Lock: "lock"}[op.Kind]
+	if op.Lifetime != 0 {
+		call += fmt.Sprintf(" for %v", op.Lifetime)
 	}
 	switch op.Condition {
 	case IfAbsent:
 		call += " if absent"
+	case IfPresent:
+		call += " if present"
 	case IfVersion:
 		call += fmt.Sprintf(" if v%d", op.Expect)
+	case IfValue:
+		call += fmt.Sprintf(" if #%d", op.Expect)
 	}
+	return call
+}
+
+func (op Op) result() string {
 	switch {
-	case op.Outcome == NotFound:
-		return call + ": not found"
-	case op.Outcome == Conflict:
-		return call + ": conflict"
-	case op.Outcome == Dropped:
-		return call + ": no effect"
-	case op.Outcome == Unknown:
-		return call + ": unknown"
-	case op.Kind == Get:
-		return call + ": " + describe(op.Value, op.Version)
+	case op.Outcome != OK:
+		return [...]string{NotFound: "not found", Conflict: "conflict", Dropped: "no effect", Unknown: "unknown"}[op.Outcome]
+	case op.Kind == Get, op.Value == Garbage:
+		return describe(op.Value, op.Version)
+	case op.Kind == Incr, op.Kind == Count:
+		return fmt.Sprint(op.Value)
+	case op.Kind == Lock:
+		return fmt.Sprintf("token %d", op.Version)
 	case op.Version != 0:
-		return fmt.Sprintf("%s: ok v%d", call, op.Version)
+		return fmt.Sprintf("ok v%d", op.Version)
 	}
-	return call + ": ok"
+	return "ok"
 }
 
 func describe(value Value, version uint64) string {

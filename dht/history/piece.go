@@ -24,13 +24,14 @@ type piece struct {
 }
 
 // settleUnknowns returns a sorted copy of one key's calls in which none is left open. An unknown
-// put whose value was read did happen, before that read returned. The others become spares.
+// put whose value was read did happen, before that read returned. The others become spares: at
+// once or, with a lifetime, when that could have ended. Each lifetime gets its lapse.
 func settleUnknowns(ops []Op) []Op {
 	ops = slices.Clone(ops)
 	open := make(map[Value]*Op)
 	for i := range ops {
 		if op := &ops[i]; op.Outcome == Unknown {
-			op.Return = op.Call
+			op.Return = max(op.Call, op.expires())
 			if op.Kind == Put {
 				open[op.Value] = op
 			}
@@ -44,6 +45,11 @@ func settleUnknowns(ops []Op) []Op {
 			put.Outcome, put.Version, put.Return = OK, get.Version, max(put.Call, get.Return)
 		}
 	}
+	for _, put := range ops {
+		if at := put.expires(); at != 0 && put.Outcome != Conflict {
+			ops = append(ops, Op{Key: put.Key, Caller: put.Caller, Kind: lapse, Value: put.Value, Call: at, Return: at})
+		}
+	}
 	slices.SortFunc(ops, func(a, b Op) int { return cmp.Compare(a.Call, b.Call) })
 	return ops
 }
@@ -54,7 +60,7 @@ func firstPiece(ops []Op, atLeast int) int {
 	busyUntil := time.Duration(math.MinInt64)
 	for i, op := range ops[:len(ops)-1] {
 		alone := busyUntil < op.Call && op.Return < ops[i+1].Call
-		if alone && i+1 >= atLeast && (op.Outcome == OK || op.Outcome == NotFound) {
+		if alone && i+1 >= atLeast && op.Kind != lapse && (op.Outcome == OK || op.Outcome == NotFound) {
 			return i + 1
 		}
 		busyUntil = max(busyUntil, op.Return)
