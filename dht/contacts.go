@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"net/netip"
 	"slices"
 	"sync"
 	"time"
@@ -98,9 +99,7 @@ func (c *Client) greetAny(ctx context.Context, peers []wire.Peer, accept func(*p
 			peer := peers[0]
 			greeters.Go(func() {
 				var a answer
-				if a.greeting, a.err = c.greet(ctx, peer); a.err == nil {
-					a.err = accept(&a.greeting)
-				}
+				a.greeting, a.err = c.greetOne(ctx, peer, accept)
 				answers <- a
 			})
 			next.Reset(headStart)
@@ -114,6 +113,26 @@ func (c *Client) greetAny(ctx context.Context, peers []wire.Peer, accept func(*p
 		}
 	}
 	return protocol.Greeting{}, cause
+}
+
+// greetOne greets a node, or else every address of a seed's name until one will do.
+func (c *Client) greetOne(ctx context.Context, peer wire.Peer, accept func(*protocol.Greeting) error) (protocol.Greeting, error) {
+	if _, notLiteral := netip.ParseAddrPort(peer.Addr); peer.ID == 0 && notLiteral != nil {
+		found, err := c.endpoint.Resolve(ctx, peer.Addr)
+		if err != nil {
+			return protocol.Greeting{}, fmt.Errorf("%s: %w", peer.Addr, err)
+		}
+		peers := make([]wire.Peer, len(found))
+		for i, addr := range found {
+			peers[i].Addr = addr.String()
+		}
+		return c.greetAny(ctx, peers, accept)
+	}
+	greeting, err := c.greet(ctx, peer)
+	if err == nil {
+		err = accept(&greeting)
+	}
+	return greeting, err
 }
 
 func (c *Client) greet(ctx context.Context, peer wire.Peer) (protocol.Greeting, error) {

@@ -44,6 +44,9 @@ func (n *Node) enterRing(ctx context.Context) error {
 	} else if err := n.cfg.agrees(settings); err != nil {
 		return fmt.Errorf("%w: %w", ErrConfig, err)
 	}
+	if err := n.endpoint.Locate(ctx); err != nil {
+		return fmt.Errorf("%w: %w", ErrConfig, err)
+	}
 	c := n.newCore(settings)
 	joined, err := n.run(c, settings, func() {
 		if founding {

@@ -24,6 +24,9 @@ var errUnused = errors.New("the data directory was never used")
 // since every node of it may be doing the same.
 func (n *Node) resume(ctx context.Context) error {
 	began, settings := time.Now(), n.identity.settings
+	if err := n.endpoint.Locate(ctx, slices.Concat([]string{n.identity.self.Addr}, n.cfg.Seeds)...); err != nil {
+		return fmt.Errorf("%w: %w", ErrConfig, err)
+	}
 	c := n.newCore(settings)
 	err := n.replay(ctx, c)
 	for _, peer := range c.Acquaintances() {

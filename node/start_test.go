@@ -6,10 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"net"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
@@ -19,7 +17,6 @@ import (
 	"github.com/ringlet-dht/ringlet/dht"
 	"github.com/ringlet-dht/ringlet/dht/ring"
 	"github.com/ringlet-dht/ringlet/node"
-	"github.com/ringlet-dht/ringlet/transport"
 	"github.com/ringlet-dht/ringlet/transport/memnet"
 )
 
@@ -69,25 +66,11 @@ func TestJoinerAdoptsSettingsAndRefusesOthers(t *testing.T) {
 	})
 }
 
-// lateName is a network on which "seed:7400" is the first node, once it has been announced.
-type lateName struct {
-	transport.Network
-	announced *atomic.Bool
-}
-
-func (n lateName) Resolve(ctx context.Context, name string) (net.Addr, error) {
-	if name == "seed:7400" && n.announced.Load() {
-		name = addr(0)
-	}
-	return n.Network.Resolve(ctx, name)
-}
-
 // F1: a seed's name does not resolve at first, and then nobody listens there. The node says so
 // once, founds nothing, takes no client, and joins when the seed is up.
 func TestF1WaitsForItsSeed(t *testing.T) {
 	virtual(t, func(t *testing.T) {
 		network := memnet.New()
-		var announced atomic.Bool
 		var log bytes.Buffer
 		started := make(chan error, 1)
 		var n *node.Node
@@ -95,14 +78,14 @@ func TestF1WaitsForItsSeed(t *testing.T) {
 			var err error
 			n, err = node.Start(t.Context(), node.Config{
 				Listen: addr(1), Seeds: []string{"seed:7400"}, Memory: true,
-				Network: lateName{network.Host("127.0.0.2"), &announced}, Log: zerolog.New(zerolog.SyncWriter(&log)),
+				Network: network.Host("127.0.0.2"), Log: zerolog.New(zerolog.SyncWriter(&log)),
 			})
 			started <- err
 		}()
 		for range 2 {
 			_, err := dht.Dial(t.Context(), dht.Config{Seeds: []string{addr(1)}, Network: network.Host("127.0.0.9")})
 			wantError(t, err, dht.ErrUnavailable, "waiting for its own seeds")
-			announced.Store(true)
+			network.SetName("seed", "127.0.0.1")
 		}
 		if len(started) > 0 {
 			t.Fatalf("Start returned without a seed: %v", <-started)

@@ -3,67 +3,101 @@ package transport
 import (
 	"context"
 	"fmt"
-	"math/rand/v2"
 	"net"
 	"net/netip"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/ringlet-dht/ringlet/transport/wire"
 )
 
-// A Network gives an endpoint its socket and finds its peers.
-type Network interface {
-	// Listen binds a socket to host:port. Port 0 is any free port.
-	Listen(addr string) (net.PacketConn, error)
-	// Resolve finds host:port. It is asked again at each dial.
-	Resolve(ctx context.Context, addr string) (net.Addr, error)
+// Self returns the endpoint's identity and advertised address. The address is empty if the
+// endpoint only dials, or listens on a wildcard and has not been located.
+func (e *Endpoint) Self() wire.Peer {
+	e.mu.RLock()
+	defer e.mu.RUnlock()
+	return e.self
 }
 
-// udpNetwork is the real network, for one socket.
-type udpNetwork struct {
-	preferIPv6 bool // the socket is bound to an IPv6 address, and reaches no others
-}
-
-func (n *udpNetwork) Listen(addr string) (net.PacketConn, error) {
-	conn, err := net.ListenPacket("udp", addr)
-	if err == nil {
-		ip := addrPort(conn.LocalAddr()).Addr()
-		n.preferIPv6 = ip.Is6() && !ip.IsUnspecified()
+// Locate settles the address that a wildcard listener advertises, unless its Config gave one. It
+// takes the address from which the machine reaches the first of toward that it has a route to,
+// and otherwise the machine's one address beyond loopback. Links that exist keep the old address.
+func (e *Endpoint) Locate(ctx context.Context, toward ...string) error {
+	if !e.roaming {
+		return nil
 	}
-	return conn, err
-}
-
-// Resolve picks at random among a name's addresses, so that repeated dials try them all.
-func (n *udpNetwork) Resolve(ctx context.Context, addr string) (net.Addr, error) {
-	if literal, err := netip.ParseAddrPort(addr); err == nil {
-		return net.UDPAddrFromAddrPort(literal), nil
-	}
-	host, service, err := net.SplitHostPort(addr)
+	ip, err := e.locate(ctx, toward)
 	if err != nil {
-		return nil, fmt.Errorf("%w; write it as host:port", err)
+		return fmt.Errorf("cannot tell how others reach %s: %w; set the address to advertise", e.sockets.bound(), err)
 	}
-	port, err := net.DefaultResolver.LookupPort(ctx, "udp", service)
-	if err != nil {
-		return nil, err
-	}
-	if host == "" {
-		host = "localhost"
-	}
-	ips, err := net.DefaultResolver.LookupNetIP(ctx, "ip", host)
-	if err != nil {
-		return nil, err
-	}
-	rand.Shuffle(len(ips), func(i, j int) { ips[i], ips[j] = ips[j], ips[i] })
-	best := slices.IndexFunc(ips, func(ip netip.Addr) bool { return ip.Unmap().Is6() == n.preferIPv6 })
-	return net.UDPAddrFromAddrPort(netip.AddrPortFrom(ips[max(best, 0)].Unmap(), uint16(port))), nil
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.self.Addr = netip.AddrPortFrom(ip, e.sockets.bound().Port()).String()
+	return nil
 }
 
-// addrPort returns the zero value for an address that is not an IP and a port.
-func addrPort(addr net.Addr) netip.AddrPort {
-	parsed, _ := netip.ParseAddrPort(addr.String())
-	return parsed
+func (e *Endpoint) locate(ctx context.Context, toward []string) (netip.Addr, error) {
+	for _, addr := range toward {
+		if found, err := e.Resolve(ctx, addr); err == nil {
+			if source, err := e.network.Source(found[0]); err == nil {
+				return source, nil
+			}
+		}
+	}
+	all, err := e.network.Addrs()
+	if err != nil {
+		return netip.Addr{}, err
+	}
+	usable := slices.DeleteFunc(slices.Clone(all), func(ip netip.Addr) bool { return !ip.IsGlobalUnicast() })
+	if len(usable) == 0 && len(toward) == 0 { // only this machine can be meant
+		usable = slices.DeleteFunc(all, func(ip netip.Addr) bool { return !ip.IsLoopback() })
+	}
+	if slices.ContainsFunc(usable, netip.Addr.Is4) {
+		usable = slices.DeleteFunc(usable, netip.Addr.Is6)
+	}
+	if len(usable) != 1 {
+		return netip.Addr{}, fmt.Errorf("this machine has %d addresses beyond loopback %v", len(usable), usable)
+	}
+	return usable[0], nil
+}
+
+// advertise sets the address of an endpoint that has just begun to listen, if that is plain.
+func (e *Endpoint) advertise(given string) (err error) {
+	switch bound := e.sockets.bound(); {
+	case given != "":
+		e.self.Addr, err = completeAdvertised(given, bound.Port())
+	case bound.Addr().IsUnspecified():
+		e.roaming = true
+	default:
+		e.self.Addr = bound.String()
+	}
+	return err
+}
+
+// whereabouts tells this listener from every other, and is the same after a restart. Many are
+// bound to the same wildcard, on different machines.
+func (e *Endpoint) whereabouts() []byte {
+	where := fmt.Append(nil, e.sockets.bound(), " ", e.self.Addr)
+	if e.roaming {
+		own, _ := e.network.Addrs() // a machine that cannot list them still has its port
+		where = fmt.Append(where, slices.DeleteFunc(own, netip.Addr.IsLinkLocalUnicast))
+	}
+	return where
+}
+
+// checkReach explains why the listening socket cannot send to an address, where the system would
+// only call that an invalid argument.
+func (e *Endpoint) checkReach(to netip.AddrPort) error {
+	switch from := e.sockets.bound().Addr(); {
+	case from.IsUnspecified():
+	case from.Is6() != to.Addr().Is6():
+		return fmt.Errorf("this node listens on %s, in the other IP family; listen on [::] to have both", from)
+	case from.IsLoopback() && !to.Addr().IsLoopback() && !to.Addr().IsUnspecified():
+		if own, err := e.network.Addrs(); err == nil && !slices.Contains(own, to.Addr()) {
+			return fmt.Errorf("this node listens on %s, which reaches no other machine; listen on an address that does", from)
+		}
+	}
+	return nil
 }
 
 // plainlyPublic reports whether addr shows, before any name is resolved, that it is not loopback.
@@ -74,34 +108,6 @@ func plainlyPublic(addr string) bool {
 	}
 	ip, err := netip.ParseAddr(host)
 	return host == "" || err == nil && !ip.IsLoopback()
-}
-
-// advertised returns the address at which others reach a socket. The machine's addresses are
-// listed only if they are needed.
-func advertised(cfg Config, bound netip.AddrPort, machine func() ([]net.Addr, error)) (string, error) {
-	if cfg.Advertise != "" {
-		return completeAdvertised(cfg.Advertise, bound.Port())
-	}
-	if !bound.Addr().IsUnspecified() {
-		return bound.String(), nil
-	}
-	all, err := machine()
-	if err != nil {
-		return "", fmt.Errorf("cannot list this machine's addresses: %w; set the address to advertise", err)
-	}
-	onlyIPv4 := strings.HasPrefix(cfg.Listen, "0.0.0.0:")
-	var usable []netip.Addr
-	for _, addr := range all {
-		prefix, err := netip.ParsePrefix(addr.String())
-		if ip := prefix.Addr(); err == nil && ip.IsGlobalUnicast() && (ip.Is4() || !onlyIPv4) {
-			usable = append(usable, ip)
-		}
-	}
-	if len(usable) != 1 {
-		return "", fmt.Errorf("cannot tell how others reach %s, as this machine has %d addresses beyond loopback %v; "+
-			"set the address to advertise", cfg.Listen, len(usable), usable)
-	}
-	return netip.AddrPortFrom(usable[0], bound.Port()).String(), nil
 }
 
 // completeAdvertised checks addr, and puts the bound port in place of port 0.

@@ -41,13 +41,13 @@ func (l *Link) dial() {
 func (e *Endpoint) connect(l *Link) (*session, error) {
 	ctx, cancel := context.WithTimeoutCause(l.ctx, handshakeTimeout, errNoAnswer)
 	defer cancel()
-	addr, err := e.network.Resolve(ctx, l.target.Addr)
+	socket, addr, err := e.route(ctx, l.target.Addr)
 	if err != nil {
 		return nil, err
 	}
 	// The watchdog gives up early on a peer that does not answer at all, but not on a slow one.
 	l.knocking.Store(true)
-	conn, err := e.quic.Dial(ctx, addr, diallerTLS(e.hasSecret, func() { l.knocking.Store(false) }), quicConfig())
+	conn, err := socket.Dial(ctx, addr, diallerTLS(e.hasSecret, func() { l.knocking.Store(false) }), quicConfig())
 	if err != nil {
 		return nil, err
 	}

@@ -1,16 +1,13 @@
 package transport
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"maps"
 	"net"
 	"slices"
 	"sync"
 	"sync/atomic"
-	"syscall"
 	"time"
 
 	"github.com/quic-go/quic-go"
@@ -21,13 +18,13 @@ import (
 
 // Config describes an endpoint.
 type Config struct {
-	// Listen is the address to accept links on. If it is empty the endpoint only dials, from an
-	// ephemeral port. Anything but loopback needs a Secret.
+	// Listen is the address to accept links on. If it is empty the endpoint only dials, from
+	// ephemeral ports. Anything but loopback needs a Secret.
 	Listen string
 	// ID is the node's identity, or zero for a client.
 	ID wire.NodeID
 	// Advertise is how others reach the endpoint; port 0 in it stands for the bound port. The
-	// default is the bound address or, for a wildcard, the machine's one address beyond loopback.
+	// default is the bound address or, for a wildcard, what Endpoint.Locate finds.
 	Advertise string
 	// Secret is what both ends of a link prove that they know.
 	Secret []byte
@@ -39,10 +36,11 @@ type Config struct {
 	Log zerolog.Logger
 }
 
-// An Endpoint is one socket and the links over it. It is safe for concurrent use.
+// An Endpoint is an address and the links to and from it. It is safe for concurrent use.
 type Endpoint struct {
-	self      wire.Peer
-	boot      uint64 // tells this run from others with the same ID
+	self      wire.Peer // its Addr is under mu
+	roaming   bool      // Locate sets that address
+	boot      uint64    // tells this run from others with the same ID
 	key       secretKey
 	hasSecret bool
 	network   Network
@@ -50,8 +48,7 @@ type Endpoint struct {
 	log       zerolog.Logger
 	warnings  zerolog.Logger // for troubles that a peer can repeat at will
 
-	socket   net.PacketConn
-	quic     *quic.Transport
+	sockets  sockets
 	listener *quic.Listener // nil if the endpoint only dials
 
 	buffers  bufferPool
@@ -76,17 +73,13 @@ type Endpoint struct {
 // Open binds the endpoint's socket and starts to accept links.
 func Open(cfg Config) (*Endpoint, error) {
 	if cfg.Network == nil {
-		cfg.Network = new(udpNetwork)
+		cfg.Network = udpNetwork{}
 	}
 	if cfg.Handler == nil {
 		cfg.Handler = noHandler{}
 	}
-	socket, addr, err := bind(cfg)
-	if err != nil {
-		return nil, err
-	}
 	e := &Endpoint{
-		self:      wire.Peer{ID: cfg.ID, Addr: addr},
+		self:      wire.Peer{ID: cfg.ID},
 		boot:      randomBoot(),
 		key:       newSecretKey(cfg.Secret),
 		hasSecret: len(cfg.Secret) > 0,
@@ -94,15 +87,17 @@ func Open(cfg Config) (*Endpoint, error) {
 		handler:   cfg.Handler,
 		log:       cfg.Log,
 		warnings:  cfg.Log.Sample(&zerolog.BurstSampler{Burst: 3, Period: time.Minute}),
-		socket:    socket,
+		sockets:   sockets{byBind: make(map[string]*socket)},
 		watchdog:  watchdog{wake: make(chan struct{}, 1)},
 		stopped:   make(chan struct{}),
 		links:     make(map[*Link]struct{}),
 		byID:      make(map[wire.NodeID]*Link),
 		byAddr:    make(map[string]*Link),
 	}
-	if err := e.startQUIC(cfg.Listen != ""); err != nil {
-		return nil, errors.Join(fmt.Errorf("cannot start QUIC on %s: %w", socket.LocalAddr(), err), socket.Close())
+	if cfg.Listen != "" {
+		if err := e.startQUIC(cfg); err != nil {
+			return nil, errors.Join(err, e.sockets.cut())
+		}
 	}
 	e.ctx, e.cancel = context.WithCancelCause(context.Background())
 	e.tasks.Go(e.runWatchdog)
@@ -112,64 +107,27 @@ func Open(cfg Config) (*Endpoint, error) {
 	return e, nil
 }
 
-// bind opens the socket and works out the address to advertise.
-func bind(cfg Config) (socket net.PacketConn, addr string, err error) {
-	listen := cmp.Or(cfg.Listen, ":0")
-	needsSecret := fmt.Errorf("cannot listen on %s: %w", listen, ErrNeedsSecret)
-	if len(cfg.Secret) == 0 && plainlyPublic(cfg.Listen) {
-		return nil, "", needsSecret
-	}
-	socket, err = cfg.Network.Listen(listen)
-	switch {
-	case errors.Is(err, syscall.EADDRINUSE):
-		return nil, "", fmt.Errorf("cannot listen on %s: %w; stop the process that has the port, or choose another",
-			listen, syscall.EADDRINUSE)
-	case err != nil:
-		return nil, "", fmt.Errorf("cannot listen on %s: %w", listen, err)
-	case cfg.Listen == "":
-		return socket, "", nil
-	}
-	if bound := addrPort(socket.LocalAddr()); len(cfg.Secret) == 0 && !bound.Addr().IsLoopback() {
-		err = needsSecret
-	} else {
-		addr, err = advertised(cfg, bound, net.InterfaceAddrs)
-	}
-	if err != nil {
-		return nil, "", errors.Join(err, socket.Close())
-	}
-	return socket, addr, nil
-}
-
-func (e *Endpoint) startQUIC(listen bool) error {
-	conn, buffer, err := prepareSocket(e.socket)
-	if err != nil {
+// startQUIC makes the endpoint a listener.
+func (e *Endpoint) startQUIC(cfg Config) error {
+	if err := e.listen(cfg.Listen); err != nil {
 		return err
 	}
-	e.quic = &quic.Transport{Conn: conn}
-	if !listen {
-		return nil
-	}
-	if buffer < socketBuffer {
-		e.log.Info().Int("bytes", buffer).Int("wanted", socketBuffer).
-			Msg("UDP buffers are small, which slows large transfers; raise net.core.rmem_max and net.core.wmem_max")
+	if err := e.advertise(cfg.Advertise); err != nil {
+		return err
 	}
 	tlsConfig, err := listenerTLS()
 	if err != nil {
 		return err
 	}
-	// Nodes that share a key could be made to reset each other's links, and many are bound to
-	// the same wildcard address, so the advertised address goes in as well.
-	resetKey := e.key.derive("stateless reset", []byte(e.socket.LocalAddr().String()+" "+e.self.Addr))
-	e.quic.StatelessResetKey = (*quic.StatelessResetKey)(resetKey)
-	e.quic.ConnContext = e.reserveHandshake
-	e.quic.VerifySourceAddress = func(net.Addr) bool { return e.unproven.Load() >= trustedHandshakes }
-	e.listener, err = e.quic.Listen(tlsConfig, quicConfig())
+	// Nodes that share a key could be made to reset each other's links.
+	resetKey := e.key.derive("stateless reset", e.whereabouts())
+	server := e.sockets.listening.quic
+	server.StatelessResetKey = (*quic.StatelessResetKey)(resetKey)
+	server.ConnContext = e.reserveHandshake
+	server.VerifySourceAddress = func(net.Addr) bool { return e.unproven.Load() >= trustedHandshakes }
+	e.listener, err = server.Listen(tlsConfig, quicConfig())
 	return err
 }
-
-// Self returns the endpoint's identity and advertised address. The address is empty if the
-// endpoint only dials.
-func (e *Endpoint) Self() wire.Peer { return e.self }
 
 // Close stops handing frames to the Handler, flushes what is queued, and tells each peer which of
 // its calls were handled. It gives up on a peer after about a second, and then waits for every
@@ -190,11 +148,11 @@ func (e *Endpoint) Close() error {
 // Kill stops the endpoint as a crash would: peers are told nothing. Like Close, it waits for
 // every goroutine.
 func (e *Endpoint) Kill() {
-	_ = e.socket.Close() // it may be closed already
+	_ = e.sockets.cut() // a crash has nobody to report to
 	_, first := e.beginClosing()
 	e.cancel(errShutDown)
 	if first {
-		_ = e.stop() // a crash has nobody to report to
+		_ = e.stop()
 	}
 	<-e.stopped
 }
@@ -215,9 +173,5 @@ func (e *Endpoint) stop() error {
 	defer close(e.stopped)
 	e.cancel(errShutDown)
 	e.tasks.Wait()
-	err := e.quic.Close()
-	if closeErr := e.socket.Close(); !errors.Is(closeErr, net.ErrClosed) {
-		err = errors.Join(err, closeErr)
-	}
-	return err
+	return e.sockets.close()
 }

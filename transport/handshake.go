@@ -134,7 +134,7 @@ func (e *Endpoint) shakeHands(s *session, as side, want wire.NodeID) error {
 	e.mu.RLock()
 	s.group = e.group
 	e.mu.RUnlock()
-	ours := &hello{wire.Version, e.key.proof(as, binding), e.self, e.boot, s.group, want}
+	ours := &hello{wire.Version, e.key.proof(as, binding), e.Self(), e.boot, s.group, want}
 	greeting := e.buffers.encode(kindHello, 0, ours).data
 	s.stream.SetPriority(urgent, true)
 	s.frames = frameReader{src: s.stream, limit: maxSessionFrame}

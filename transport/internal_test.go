@@ -4,8 +4,6 @@ import (
 	"bytes"
 	"errors"
 	"io"
-	"net"
-	"net/netip"
 	"os"
 	"strings"
 	"testing"
@@ -161,28 +159,3 @@ func TestWatchdogRestsWhenIdle(t *testing.T) {
 }
 
 // F9.
-func TestAdvertised(t *testing.T) {
-	for _, tc := range []struct{ listen, advertise, machine, want string }{
-		{"10.0.0.1:0", "", "", "10.0.0.1:7400"},
-		{"[::]:0", "", "127.0.0.1/8 fe80::1/64 10.0.0.2/8", "10.0.0.2:7400"},
-		{"0.0.0.0:0", "", "10.0.0.2/8 fd00::2/64", "10.0.0.2:7400"},
-		{"[::]:0", "", "10.0.0.2/8 fd00::2/64", ""},
-		{"[::]:0", "", "127.0.0.1/8", ""},
-		{"[::]:0", "node:0", "", "node:7400"},
-		{"[::]:0", "[fd00::9]:80", "", "[fd00::9]:80"},
-		{"[::]:0", "0.0.0.0:80", "", ""},
-		{"[::]:0", "node", "", ""},
-	} {
-		bound := netip.AddrPortFrom(netip.MustParseAddrPort(tc.listen).Addr(), 7400)
-		got, err := advertised(Config{Listen: tc.listen, Advertise: tc.advertise}, bound, func() (all []net.Addr, _ error) {
-			for cidr := range strings.FieldsSeq(tc.machine) {
-				ip, network, _ := net.ParseCIDR(cidr)
-				all = append(all, &net.IPNet{IP: ip, Mask: network.Mask})
-			}
-			return all, nil
-		})
-		if got != tc.want || (err != nil) != (tc.want == "") {
-			t.Errorf("%+v: got %q, %v", tc, got, err)
-		}
-	}
-}

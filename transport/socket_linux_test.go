@@ -15,7 +15,7 @@ func TestWrappedSocketKeepsSegmentationOffload(t *testing.T) {
 		t.Fatal(err)
 	}
 	var supported error
-	if err := a.quic.Conn.(*rawSocket).raw.Control(func(fd uintptr) {
+	if err := a.sockets.listening.quic.Conn.(*rawSocket).raw.Control(func(fd uintptr) {
 		_, supported = unix.GetsockoptInt(int(fd), unix.IPPROTO_UDP, unix.UDP_SEGMENT)
 	}); err != nil || supported != nil {
 		t.Skip(err, supported)

@@ -6,21 +6,15 @@
 package memnet
 
 import (
-	"context"
-	"fmt"
 	"math/rand/v2"
-	"net"
 	"net/netip"
-	"strconv"
 	"sync"
-	"syscall"
 	"time"
-
-	"github.com/ringlet-dht/ringlet/transport"
 )
 
 const (
 	maxHeld        = 4096 // packets for each paused host
+	headerBytes    = 48
 	firstEphemeral = 49152
 	portCount      = 1 << 16
 )
@@ -28,14 +22,17 @@ const (
 // A Net is a set of hosts that can all reach each other until a fault says otherwise. It is safe
 // for concurrent use. Its methods panic if they are given a malformed IP address.
 type Net struct {
-	mu       sync.Mutex
-	sockets  map[netip.AddrPort]*socket
-	nextPort int
-	cuts     map[route]bool
-	paused   map[netip.Addr][]packet
-	delay    time.Duration
-	loss     float64
-	random   *rand.Rand
+	mu              sync.Mutex
+	sockets         map[netip.AddrPort]*socket
+	nextPort        int
+	cuts            map[route]bool
+	paused          map[netip.Addr][]packet
+	names           map[string][]netip.Addr
+	inside, outside map[netip.AddrPort]netip.AddrPort // the two ends of each port mapping, by the other
+	mtu             int
+	delay           time.Duration
+	loss            float64
+	random          *rand.Rand
 }
 
 type route struct{ from, to netip.Addr }
@@ -52,13 +49,12 @@ func New() *Net {
 		sockets: make(map[netip.AddrPort]*socket),
 		cuts:    make(map[route]bool),
 		paused:  make(map[netip.Addr][]packet),
+		names:   make(map[string][]netip.Addr),
+		inside:  make(map[netip.AddrPort]netip.AddrPort),
+		outside: make(map[netip.AddrPort]netip.AddrPort),
 		random:  rand.New(rand.NewPCG(1, 1)),
 	}
 }
-
-// Host returns the network as the machine with that IP address sees it. Use loopback addresses,
-// such as 127.0.0.2, for endpoints without a secret. It resolves no names.
-func (n *Net) Host(ip string) transport.Network { return host{n, netip.MustParseAddr(ip)} }
 
 // Cut drops all packets from one host to another, but not those in the other direction.
 func (n *Net) Cut(fromIP, toIP string) {
@@ -88,6 +84,29 @@ func (n *Net) SetLoss(p float64) {
 	n.loss = p
 }
 
+// SetMTU drops the packets that are larger than so many bytes, with their IPv6 and UDP headers.
+func (n *Net) SetMTU(bytes int) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.mtu = bytes
+}
+
+// SetName gives a name its addresses, in place of any that it had. With none it does not resolve.
+func (n *Net) SetName(name string, ips ...string) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.names[name] = parseAddrs(ips)
+}
+
+// MapPort hides one ip:port behind another, as a container's published port does. Other hosts
+// then reach it only at the outside one, and its own host only at the inside one.
+func (n *Net) MapPort(outside, inside string) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	out, in := netip.MustParseAddrPort(outside), netip.MustParseAddrPort(inside)
+	n.inside[out], n.outside[in] = in, out
+}
+
 // Pause holds back the packets to and from a host. Beyond 4,096 of them it drops the rest.
 func (n *Net) Pause(ip string) {
 	n.mu.Lock()
@@ -113,9 +132,28 @@ func (n *Net) Resume(ip string) {
 func (n *Net) send(p packet) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	if n.loss == 0 || n.random.Float64() >= n.loss {
+	fits := n.mtu == 0 || len(p.data)+headerBytes <= n.mtu
+	if fits && n.translate(&p) && (n.loss == 0 || n.random.Float64() >= n.loss) {
 		n.forward(p)
 	}
+}
+
+// translate applies the port mappings, and reports whether the packet has a way. It needs n.mu.
+func (n *Net) translate(p *packet) bool {
+	if p.from.Addr() == p.to.Addr() {
+		return true
+	}
+	if _, hidden := n.outside[p.to]; hidden {
+		return false
+	}
+	if in, mapped := n.inside[p.to]; mapped {
+		p.to = in
+	}
+	hairpin := p.from.Addr() == p.to.Addr()
+	if out, mapped := n.outside[p.from]; mapped {
+		p.from = out
+	}
+	return !hairpin
 }
 
 // forward needs n.mu.
@@ -135,50 +173,4 @@ func (n *Net) forward(p packet) {
 		p.due = time.Now().Add(n.delay)
 		s.deliver(p)
 	}
-}
-
-type host struct {
-	net *Net
-	ip  netip.Addr
-}
-
-// Listen takes the host's own address, or a wildcard that stands for it.
-func (h host) Listen(addr string) (net.PacketConn, error) {
-	name, service, err := net.SplitHostPort(addr)
-	if err != nil {
-		return nil, err
-	}
-	port, err := strconv.ParseUint(service, 10, 16)
-	if err != nil {
-		return nil, fmt.Errorf("bad port in %q: %w", addr, err)
-	}
-	if ip, _ := netip.ParseAddr(name); name != "" && !ip.IsUnspecified() && ip != h.ip {
-		return nil, fmt.Errorf("%s is not on host %s: %w", addr, h.ip, syscall.EADDRNOTAVAIL)
-	}
-
-	n := h.net
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	local := netip.AddrPortFrom(h.ip, uint16(port))
-	for tries := portCount - firstEphemeral; port == 0 && tries > 0; tries-- {
-		local = netip.AddrPortFrom(h.ip, uint16(firstEphemeral+n.nextPort))
-		n.nextPort = (n.nextPort + 1) % (portCount - firstEphemeral)
-		if n.sockets[local] == nil {
-			break
-		}
-	}
-	if n.sockets[local] != nil {
-		return nil, syscall.EADDRINUSE
-	}
-	s := &socket{net: n, local: local, changed: make(chan struct{}, 1)}
-	n.sockets[local] = s
-	return s, nil
-}
-
-func (h host) Resolve(_ context.Context, addr string) (net.Addr, error) {
-	parsed, err := netip.ParseAddrPort(addr)
-	if err != nil {
-		return nil, fmt.Errorf("cannot resolve %q: %w", addr, err)
-	}
-	return net.UDPAddrFromAddrPort(parsed), nil
 }

@@ -15,7 +15,7 @@ const ipA, ipB = "127.0.0.1", "127.0.0.2"
 
 func listen(t *testing.T, n *memnet.Net, ip string) net.PacketConn {
 	t.Helper()
-	conn, err := n.Host(ip).Listen(":0")
+	conn, err := n.Host(ip).Listen(ip + ":0")
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -63,6 +63,11 @@ func TestFaults(t *testing.T) {
 		n.SetLoss(1)
 		pass(t, a, b, "lost", "")
 		n.SetLoss(0)
+
+		n.SetMTU(48)
+		pass(t, a, b, "large", "")
+		n.SetMTU(49)
+		pass(t, a, b, "fits", "fits")
 
 		n.SetDelay(1500 * time.Millisecond)
 		pass(t, a, b, "late", "")

@@ -16,8 +16,9 @@ const maxUnread = 8192
 // A socket is a net.PacketConn for one reader and any number of writers.
 type socket struct {
 	net     *Net
-	local   netip.AddrPort
-	changed chan struct{} // wakes the reader
+	local   netip.AddrPort // perhaps a wildcard
+	ips     []netip.Addr   // on which it receives
+	changed chan struct{}  // wakes the reader
 
 	mu       sync.Mutex
 	unread   []packet
@@ -98,17 +99,23 @@ func (s *socket) WriteTo(data []byte, addr net.Addr) (int, error) {
 		return 0, net.ErrClosed
 	}
 	to := netip.AddrPortFrom(udp.AddrPort().Addr().Unmap(), uint16(udp.Port))
-	s.net.send(packet{from: s.local, to: to, data: bytes.Clone(data)})
+	from, err := nearest(s.ips, to.Addr())
+	if err != nil {
+		return 0, err
+	}
+	s.net.send(packet{from: netip.AddrPortFrom(from, s.local.Port()), to: to, data: bytes.Clone(data)})
 	return len(data), nil
 }
 
 func (s *socket) Close() error {
 	s.net.mu.Lock()
 	defer s.net.mu.Unlock()
-	if s.net.sockets[s.local] != s {
+	if s.net.sockets[netip.AddrPortFrom(s.ips[0], s.local.Port())] != s {
 		return net.ErrClosed
 	}
-	delete(s.net.sockets, s.local)
+	for _, ip := range s.ips {
+		delete(s.net.sockets, netip.AddrPortFrom(ip, s.local.Port()))
+	}
 	s.change(func() { s.closed, s.unread = true, nil })
 	return nil
 }
