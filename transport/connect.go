@@ -2,8 +2,7 @@ package transport
 
 import (
 	"context"
-	"errors"
-	"net"
+	"fmt"
 	"sync"
 
 	"github.com/quic-go/quic-go"
@@ -31,6 +30,7 @@ func (l *Link) dial() {
 	switch {
 	case err != nil:
 		l.fail(err)
+		e.noteFailedDial(l)
 	case e.admit(l, s, false):
 		l.serve(s)
 	default:
@@ -112,6 +112,7 @@ func (e *Endpoint) acceptLinks() {
 func (e *Endpoint) accept(conn *quic.Conn) {
 	ctx, cancel := context.WithTimeoutCause(e.ctx, handshakeTimeout, errNoAnswer)
 	s, err := e.openSession(ctx, conn, func(s *session) (err error) {
+		s.endVigil = e.keepVigil(conn)
 		if s.stream, err = conn.AcceptStream(conn.Context()); err != nil {
 			return err
 		}
@@ -119,7 +120,7 @@ func (e *Endpoint) accept(conn *quic.Conn) {
 	})
 	cancel()
 	if err != nil {
-		e.logRefusal(conn.RemoteAddr(), err)
+		e.noteRefusal(conn.RemoteAddr(), err)
 		return
 	}
 	if release, ok := conn.Context().Value(handshakeSlot{}).(func()); ok {
@@ -135,12 +136,31 @@ func (e *Endpoint) accept(conn *quic.Conn) {
 	l.serve(s)
 }
 
-// logRefusal warns only of what an operator must mend. Dials for a node that had this address
-// before are routine.
-func (e *Endpoint) logRefusal(from net.Addr, err error) {
-	if r, ok := errors.AsType[*refusal](err); ok && r.code != codeWrongPeer {
-		e.warnings.Warn().Stringer("from", from).Err(err).Msg("refused a connection")
-	} else {
-		e.log.Debug().Stringer("from", from).Err(err).Msg("handshake failed")
+// welcome is the last word on a dialler that has proved itself, before it is told so.
+func (e *Endpoint) welcome(s *session) error {
+	if s.endVigil(); !s.client {
+		return nil
+	}
+	context.AfterFunc(s.conn.Context(), func() { e.clients.Add(-1) })
+	if e.clients.Add(1) > MaxClients {
+		return &refusal{codeCrowded, fmt.Sprintf("%s takes %d", e.Self().Addr, MaxClients)}
+	}
+	return nil
+}
+
+// keepVigil closes a connection that opens a stream before it is welcome, as no true dialler does.
+// Otherwise QUIC would buffer a window of each stream for anybody at all.
+func (e *Endpoint) keepVigil(conn *quic.Conn) (end func()) {
+	ctx, cancel := context.WithCancel(conn.Context())
+	ended := make(chan struct{})
+	e.tasks.Go(func() {
+		defer close(ended)
+		if _, err := conn.AcceptUniStream(ctx); err == nil {
+			hangUp(conn, malformed("a stream was opened before the handshake was done"))
+		}
+	})
+	return func() {
+		cancel()
+		<-ended
 	}
 }

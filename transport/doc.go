@@ -7,12 +7,14 @@
 // handles frames inline. A call costs no goroutine, timer or allocation.
 //
 // Invariants:
-//   - No frame reaches a [Handler] before both ends have proved that they know the secret.
+//   - No frame reaches a [Handler] before both ends have proved that they know the secret, or
+//     the dialler a client key, with which it can show no ID.
 //   - A call fails with [ErrNotSent] only if it never reached the peer's Handler and never will.
 //   - Messages of one lane on one link arrive in the order sent, at most once.
 //   - Readers never write to the network, and replies are always read. So two endpoints that
 //     call each other cannot deadlock.
-//   - Memory for a frame follows the bytes received, not the length claimed.
+//   - Memory for a frame follows the bytes received, not the length claimed, and is bounded
+//     over all links together.
 //   - An idle link has no timer of ours and sends nothing.
 //
 // Locks are taken in the order Endpoint.mu, Link.mu, queue.mu, and none is held while a Handler

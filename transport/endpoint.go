@@ -8,7 +8,6 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/quic-go/quic-go"
 	"github.com/rs/zerolog"
@@ -26,7 +25,8 @@ type Config struct {
 	// Advertise is how others reach the endpoint; port 0 in it stands for the bound port. The
 	// default is the bound address or, for a wildcard, what Endpoint.Locate finds.
 	Advertise string
-	// Secret is what both ends of a link prove that they know.
+	// Secret is what both ends of a link prove that they know. An endpoint that only dials, and
+	// has no ID, may have a ClientKey instead.
 	Secret []byte
 	// Network is real UDP if it is nil.
 	Network Network
@@ -41,12 +41,13 @@ type Endpoint struct {
 	self      wire.Peer // its Addr is under mu
 	roaming   bool      // Locate sets that address
 	boot      uint64    // tells this run from others with the same ID
-	key       secretKey
+	keys      *credentials
 	hasSecret bool
 	network   Network
 	handler   Handler
 	log       zerolog.Logger
 	warnings  zerolog.Logger // for troubles that a peer can repeat at will
+	troubles  troubleLog
 
 	sockets  sockets
 	listener *quic.Listener // nil if the endpoint only dials
@@ -55,6 +56,10 @@ type Endpoint struct {
 	calls    sync.Pool // of *Call
 	watchdog watchdog
 	unproven atomic.Int32 // incoming connections that have not proved the secret
+	clients  atomic.Int32 // accepted connections of peers without an ID
+
+	receiving budget // read buffers for requests, and for all that clients send
+	replying  budget // buffers of replies that wait to leave
 
 	ctx      context.Context // ends when nothing more is to be flushed
 	cancel   context.CancelCauseFunc
@@ -78,21 +83,31 @@ func Open(cfg Config) (*Endpoint, error) {
 	if cfg.Handler == nil {
 		cfg.Handler = noHandler{}
 	}
+	keys, err := newCredentials(cfg.Secret)
+	if err != nil {
+		return nil, err
+	}
+	if keys.limited() && (cfg.Listen != "" || cfg.ID != 0) {
+		return nil, ErrClientKey
+	}
 	e := &Endpoint{
 		self:      wire.Peer{ID: cfg.ID},
 		boot:      randomBoot(),
-		key:       newSecretKey(cfg.Secret),
+		keys:      keys,
 		hasSecret: len(cfg.Secret) > 0,
 		network:   cfg.Network,
 		handler:   cfg.Handler,
 		log:       cfg.Log,
-		warnings:  cfg.Log.Sample(&zerolog.BurstSampler{Burst: 3, Period: time.Minute}),
+		warnings:  cfg.Log.Sample(&zerolog.BurstSampler{Burst: warningBurst, Period: warningPeriod}),
 		sockets:   sockets{byBind: make(map[string]*socket)},
 		watchdog:  watchdog{wake: make(chan struct{}, 1)},
 		stopped:   make(chan struct{}),
 		links:     make(map[*Link]struct{}),
 		byID:      make(map[wire.NodeID]*Link),
 		byAddr:    make(map[string]*Link),
+	}
+	for i := range e.troubles.samplers {
+		e.troubles.samplers[i].Burst, e.troubles.samplers[i].Period = warningBurst, warningPeriod
 	}
 	if cfg.Listen != "" {
 		if err := e.startQUIC(cfg); err != nil {
@@ -120,7 +135,7 @@ func (e *Endpoint) startQUIC(cfg Config) error {
 		return err
 	}
 	// Nodes that share a key could be made to reset each other's links.
-	resetKey := e.key.derive("stateless reset", e.whereabouts())
+	resetKey := derive(e.keys.root, "stateless reset", e.whereabouts())
 	server := e.sockets.listening.quic
 	server.StatelessResetKey = (*quic.StatelessResetKey)(resetKey)
 	server.ConnContext = e.reserveHandshake

@@ -36,6 +36,13 @@ var (
 	ErrClosed = errors.New("link closed")
 	// ErrNeedsSecret means that Open was asked to listen beyond loopback without a secret.
 	ErrNeedsSecret = errors.New("listening beyond loopback needs a secret; set one, or listen on 127.0.0.1")
+	// ErrClientKey means that something which needs the secret was tried with a client key.
+	ErrClientKey = errors.New("a client key allows only key operations and read-only calls; this needs the ring's secret")
+	// ErrCrowded means that the acceptor has as many clients as it takes.
+	ErrCrowded = errors.New("too many clients are connected; share one client in each program, or add nodes")
+	// ErrBusy means that the peer had no memory to spare for a call. It comes with ErrNotSent, or
+	// with ErrLost if it was the reply that found no room.
+	ErrBusy = errors.New("the node is at its limit of bytes in flight; try again with less load")
 	// ErrTooLarge means that a message does not fit a frame.
 	ErrTooLarge = errors.New("message too large")
 )
@@ -49,6 +56,8 @@ var (
 	errRestarted = errors.New("the peer restarted or forgot the link; try again")
 	errRefused   = errors.New("the peer has too many connections or is stopping; try again later")
 	errBacklog   = errors.New("the peer is silent and the link's queue is full; try another node")
+	errHalfFrame = errors.New("a frame was begun and then nothing more came; connect again")
+	errUnread    = errors.New("replies were left unread; connect again")
 	errLinkLimit = fmt.Errorf("this endpoint is at its limit of %d links; try again later", MaxLinks)
 )
 
@@ -60,6 +69,8 @@ const (
 	codeOtherGroup
 	codeWrongPeer
 	codeVersion
+	codeCrowded
+	codeCount
 )
 
 // A refusal is a handshake's failure. It reads the same at both ends.
@@ -78,6 +89,8 @@ func (r *refusal) Unwrap() error {
 		return ErrOtherGroup
 	case codeWrongPeer:
 		return ErrWrongPeer
+	case codeCrowded:
+		return ErrCrowded
 	default:
 		return ErrVersion
 	}
@@ -89,7 +102,7 @@ func explain(err error) error {
 		switch closed.ErrorCode {
 		case codeLeft:
 			return errPeerLeft
-		case codeWrongSecret, codeOtherGroup, codeWrongPeer, codeVersion:
+		case codeWrongSecret, codeOtherGroup, codeWrongPeer, codeVersion, codeCrowded:
 			return &refusal{closed.ErrorCode, closed.ErrorMessage}
 		default:
 			return fmt.Errorf("the peer broke off: %s", closed.ErrorMessage)

@@ -18,7 +18,14 @@ import (
 	"github.com/ringlet-dht/ringlet/transport/wire"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) {
+	transport.NewMemnet = func() func(string) transport.Network {
+		n := memnet.New()
+		n.SetDelay(time.Millisecond)
+		return func(ip string) transport.Network { return n.Host(ip) }
+	}
+	goleak.VerifyTestMain(m)
+}
 
 // What a server does with a note depends on its kind.
 const (

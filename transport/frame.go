@@ -2,11 +2,7 @@ package transport
 
 import (
 	"encoding/binary"
-	"errors"
-	"io"
-	"os"
 	"sync"
-	"time"
 
 	"github.com/ringlet-dht/ringlet/transport/wire"
 )
@@ -37,6 +33,8 @@ const (
 	kindReply                                  // the reply's body
 	kindRejected                               // text: the Handler's error
 	kindOversize                               // text: the reply did not fit a frame
+	kindBusy                                   // empty: there was no room for the request, and it was not handled
+	kindDropped                                // empty: there was no room for the reply
 )
 
 // text is an explanation for people.
@@ -107,115 +105,5 @@ func (p *bufferPool) put(b *buffer) {
 		p.batches.Put(b)
 	case cap(b.data) <= maxPooledBuffer:
 		p.frames.Put(b)
-	}
-}
-
-// A source is the receiving half of a stream.
-type source interface {
-	io.Reader
-	SetReadDeadline(time.Time) error
-}
-
-// A frameReader cuts a stream into frames. Its buffer grows only when arriving bytes fill it.
-type frameReader struct {
-	src        source
-	limit      int // on a body
-	buf        []byte
-	start, end int   // of the bytes not yet returned
-	err        error // from src, to report once those bytes are used up
-}
-
-const (
-	minReadBuffer  = 1 << 10
-	busyReadBuffer = 128 << 10   // only a frame that needs it makes the buffer larger than this
-	largeBufferTTL = time.Second // and then only until so long after the last such frame
-)
-
-// next returns a frame if a whole one is buffered. Its body is valid until the next fill.
-func (r *frameReader) next() (f Frame, ok bool) {
-	data := r.buf[r.start:r.end]
-	if len(data) < headerSize {
-		return Frame{}, false
-	}
-	size := binary.BigEndian.Uint32(data)
-	if size > uint32(r.limit) || int(size) > len(data)-headerSize {
-		return Frame{}, false
-	}
-	end := headerSize + int(size)
-	r.start += end
-	return Frame{
-		Kind: wire.Kind(data[kindOffset]),
-		Call: binary.BigEndian.Uint64(data[callOffset:]),
-		Body: data[headerSize:end:end],
-	}, true
-}
-
-// fill waits for more bytes, once next has no frame left. It returns io.EOF only if the stream
-// ended between frames.
-func (r *frameReader) fill() error {
-	need := headerSize
-	if r.end-r.start >= headerSize {
-		size := binary.BigEndian.Uint32(r.buf[r.start:])
-		if size > uint32(r.limit) {
-			return malformed("a frame of %d bytes is over the limit of %d", size, r.limit)
-		}
-		need += int(size)
-	}
-	if r.err == io.EOF && r.start < r.end {
-		return malformed("the stream ended inside a frame")
-	}
-	if r.err != nil {
-		return r.err
-	}
-
-	size := max(len(r.buf), minReadBuffer)
-	if r.end == size && (size < busyReadBuffer || r.start == 0) {
-		size = min(2*size, max(need, busyReadBuffer))
-	}
-	r.resize(size)
-	if need > busyReadBuffer {
-		r.err = r.src.SetReadDeadline(time.Now().Add(largeBufferTTL))
-	}
-
-	n, err := r.src.Read(r.buf[r.end:])
-	r.end += n
-	if err != nil && errors.Is(err, os.ErrDeadlineExceeded) {
-		err = r.shrink()
-	}
-	if err != nil {
-		r.err = err
-	}
-	return nil
-}
-
-// shrink gives up a large buffer, or tries again later if it is still in use.
-func (r *frameReader) shrink() error {
-	if r.end > busyReadBuffer {
-		return r.src.SetReadDeadline(time.Now().Add(largeBufferTTL))
-	}
-	r.resize(min(len(r.buf), busyReadBuffer))
-	return r.src.SetReadDeadline(time.Time{})
-}
-
-// resize moves the unread bytes to the front of a buffer of the given size.
-func (r *frameReader) resize(size int) {
-	unread := r.buf[r.start:r.end]
-	if size != len(r.buf) {
-		r.buf = make([]byte, size)
-	} else if r.start == 0 {
-		return
-	}
-	r.start, r.end = 0, copy(r.buf, unread)
-}
-
-// read waits for one frame.
-func (r *frameReader) read() (Frame, error) {
-	for {
-		if f, ok := r.next(); ok {
-			return f, nil
-		}
-		if err := r.fill(); err != nil {
-			return Frame{}, err
-		}
 	}
 }

@@ -2,7 +2,6 @@ package transport
 
 import (
 	"crypto/ed25519"
-	"crypto/hmac"
 	"crypto/rand"
 	"crypto/sha256"
 	"crypto/tls"
@@ -31,28 +30,6 @@ const (
 	acceptor side = "acceptor"
 )
 
-func (s side) other() side {
-	if s == dialler {
-		return acceptor
-	}
-	return dialler
-}
-
-// A secretKey stands for the secret, or for the lack of one.
-type secretKey [sha256.Size]byte
-
-func newSecretKey(secret []byte) secretKey { return sha256.Sum256(secret) }
-
-func (k *secretKey) derive(purpose string, data []byte) []byte {
-	mac := hmac.New(sha256.New, k[:])
-	mac.Write(append([]byte(purpose+"\x00"), data...))
-	return mac.Sum(nil)
-}
-
-func (k *secretKey) proof(by side, binding []byte) []byte {
-	return k.derive("proof by "+string(by), binding)
-}
-
 func randomBoot() uint64 {
 	var b [8]byte
 	_, _ = rand.Read(b[:]) // never fails
@@ -66,6 +43,7 @@ func (v *version) Code(c *wire.Codec) { wire.Uint(c, v) }
 // A hello is the first frame in each direction.
 type hello struct {
 	version version
+	limited bool // the dialler has only a client key
 	proof   []byte
 	from    wire.Peer
 	boot    uint64
@@ -75,16 +53,17 @@ type hello struct {
 
 func (h *hello) Code(c *wire.Codec) {
 	h.version.Code(c)
-	c.Bytes(&h.proof, sha256.Size)
+	c.Bool(&h.limited)
+	c.Bytes(&h.proof, maxProof)
 	h.from.Code(c)
 	wire.Uint(c, &h.boot)
 	wire.Uint(c, &h.group)
 	wire.Uint(c, &h.want)
 }
 
-// checkHello decodes the other end's hello, and accepts it only if it agrees with ours and has
-// that proof.
-func checkHello(f Frame, ours *hello, proof []byte) (*hello, error) {
+// checkHello decodes the other end's hello, and accepts it only if it agrees with ours and is
+// proven.
+func checkHello(f Frame, ours *hello, proven func(theirs *hello) bool) (*hello, error) {
 	if f.Kind != kindHello {
 		return nil, malformed("the first frame is of kind %d, not a hello", f.Kind)
 	}
@@ -101,7 +80,7 @@ func checkHello(f Frame, ours *hello, proof []byte) (*hello, error) {
 		return nil, err
 	}
 	switch {
-	case !hmac.Equal(theirs.proof, proof):
+	case !proven(theirs):
 		return nil, &refusal{codeWrongSecret, ours.name() + " refused the proof"}
 	case ours.group != 0 && theirs.group != 0 && ours.group != theirs.group:
 		return nil, &refusal{codeOtherGroup, fmt.Sprintf("%s is in %016x, not %016x", ours.name(), ours.group, theirs.group)}
@@ -134,13 +113,17 @@ func (e *Endpoint) shakeHands(s *session, as side, want wire.NodeID) error {
 	e.mu.RLock()
 	s.group = e.group
 	e.mu.RUnlock()
-	ours := &hello{wire.Version, e.key.proof(as, binding), e.Self(), e.boot, s.group, want}
-	greeting := e.buffers.encode(kindHello, 0, ours).data
+	ours := &hello{version: wire.Version, limited: e.keys.limited(), from: e.Self(), boot: e.boot, group: s.group, want: want}
+	greet := func() error {
+		ours.proof = e.keys.prove(as, ours.limited, binding)
+		_, err := s.stream.Write(e.buffers.encode(kindHello, 0, ours).data)
+		return err
+	}
 	s.stream.SetPriority(urgent, true)
 	s.frames = frameReader{src: s.stream, limit: maxSessionFrame}
 
 	if as == dialler {
-		if _, err := s.stream.Write(greeting); err != nil {
+		if err := greet(); err != nil {
 			return err
 		}
 	}
@@ -148,7 +131,13 @@ func (e *Endpoint) shakeHands(s *session, as side, want wire.NodeID) error {
 	if err != nil {
 		return err
 	}
-	theirs, err := checkHello(f, ours, e.key.proof(as.other(), binding))
+	theirs, err := checkHello(f, ours, func(theirs *hello) bool {
+		if as == dialler { // what we have decides what the acceptor must show, not what it says
+			return e.keys.verify(acceptor, ours.limited, binding, theirs.proof)
+		}
+		posing := theirs.limited && theirs.from != wire.Peer{}
+		return !posing && e.keys.verify(dialler, theirs.limited, binding, theirs.proof)
+	})
 	if err != nil {
 		return err
 	}
@@ -156,10 +145,14 @@ func (e *Endpoint) shakeHands(s *session, as side, want wire.NodeID) error {
 	if s.peer.Addr == "" {
 		s.peer.Addr = s.conn.RemoteAddr().String()
 	}
-	if as == acceptor {
-		_, err = s.stream.Write(greeting)
+	if as == dialler {
+		return nil
 	}
-	return err
+	s.client, s.limited, ours.limited = s.peer.ID == 0, theirs.limited, theirs.limited
+	if err := e.welcome(s); err != nil {
+		return err
+	}
+	return greet()
 }
 
 func baseTLS() *tls.Config {

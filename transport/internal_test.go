@@ -71,15 +71,16 @@ func TestLargeReadBufferIsGivenUp(t *testing.T) {
 }
 
 func FuzzHello(f *testing.F) {
-	key := newSecretKey([]byte("secret"))
-	proof := key.proof(dialler, nil)
+	keys := fromSecret([]byte("secret"))
 	ours := &hello{version: wire.Version, from: wire.Peer{ID: 1, Addr: "a:1"}, group: 7}
 	for _, by := range []side{dialler, acceptor} {
-		f.Add(new(wire.Codec).Append(nil, &hello{wire.Version, key.proof(by, nil), wire.Peer{ID: 2, Addr: "b:1"}, 3, 7, 1}))
+		for _, limited := range []bool{false, true} {
+			f.Add(new(wire.Codec).Append(nil, &hello{wire.Version, limited, keys.prove(by, limited, nil), wire.Peer{ID: 2, Addr: "b:1"}, 3, 7, 1}))
+		}
 	}
 	f.Fuzz(func(t *testing.T, body []byte) {
-		h, err := checkHello(Frame{Kind: kindHello, Body: body}, ours, proof)
-		if err == nil && (!bytes.Contains(body, proof) || h.version != wire.Version || h.group != 0 && h.group != 7 || h.want > 1) {
+		h, err := checkHello(Frame{Kind: kindHello, Body: body}, ours, func(h *hello) bool { return keys.verify(dialler, h.limited, nil, h.proof) })
+		if err == nil && (!bytes.Contains(body, keys.prove(dialler, h.limited, nil)) || h.version != wire.Version || h.group != 0 && h.group != 7 || h.want > 1) {
 			t.Errorf("accepted %+v", h)
 		}
 	})

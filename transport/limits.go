@@ -5,7 +5,9 @@ import "time"
 // Limits on an endpoint.
 const (
 	// MaxLinks bounds the links of an endpoint, accepted and dialled together.
-	MaxLinks = 4096
+	MaxLinks = 8192
+	// MaxClients bounds the links that clients opened, so that the rest is always there for nodes.
+	MaxClients = 4096
 	// MaxHandshakes bounds the incoming connections that have not yet proved the secret.
 	MaxHandshakes = 128
 
@@ -13,6 +15,20 @@ const (
 	// its address. That keeps abandoned dials, which pile up during a pause, from taking every
 	// place.
 	trustedHandshakes = MaxHandshakes / 4
+)
+
+// Limits on the bytes in flight, over all the links of an endpoint. Beyond them calls fail with
+// ErrBusy. Messages between nodes are not counted: nothing that callers do may cost a lease.
+const (
+	// MaxReceiving bounds the buffers of requests that are arriving.
+	MaxReceiving = 128 << 20
+	// MaxReplying bounds the buffers of replies that wait to leave. From half of it on, links with
+	// a backlog have their requests refused. At the limit a large reply is dropped, and its call lost.
+	MaxReplying = 128 << 20
+
+	freeBytes     = 4 << 10   // a link may always hold this much
+	modestBytes   = 256 << 10 // and up to this much, while
+	modestReserve = 32 << 20  // this lasts, which comes on top of each limit
 )
 
 // Limits on a link. A queue that is under its limit takes one more frame of any size.
@@ -54,6 +70,15 @@ const (
 
 	leaveTimeout = time.Second
 	replyGrace   = 250 * time.Millisecond // of leaveTimeout, for replies that the Handler still owes
+
+	// A link is closed if it stays inside a frame, or takes none of its replies, for so many patrols.
+	leastProgress  = 16 << 10 // bytes of one frame that count as more than staying
+	patrolInterval = time.Second
+	clientPatience = 10
+	shortPatience  = 3 // for any link, while the bytes in flight are at a limit
+
+	warningBurst  = 3 // log lines of one kind in each
+	warningPeriod = time.Minute
 
 	sweepInterval = 20 * time.Second
 	idleSweeps    = 3

@@ -32,9 +32,10 @@ type Link struct {
 	ctx      context.Context         // ends when the link fails
 	cancel   context.CancelCauseFunc
 
-	queues [streamCount]queue
-	gates  [2]gate // for small requests and large ones
-	room   signal  // a queue shrank, a call ended, or the state changed
+	queues  [streamCount]queue
+	readers [streamCount]atomic.Pointer[frameReader] // those that draw on the endpoint's budget
+	gates   [2]gate                                  // for small requests and large ones
+	room    signal                                   // a queue shrank, a call ended, or the state changed
 	parting
 
 	// What the watchdog knows.
@@ -62,6 +63,7 @@ func newLink(e *Endpoint, to wire.Peer) *Link {
 	for i := range l.queues {
 		l.queues[i].link, l.queues[i].stream = l, stream(i)
 	}
+	l.queues[smallReplies].budget, l.queues[largeReplies].budget = &e.replying, &e.replying
 	for i := range l.gates {
 		l.gates[i].held = make(chan struct{}, 1)
 	}
@@ -82,6 +84,15 @@ func (l *Link) Member() bool {
 	s := l.session.Load()
 	return s != nil && s.member
 }
+
+// Limited reports whether the peer showed only a client key. Such a peer has no ID.
+func (l *Link) Limited() bool {
+	s := l.session.Load()
+	return s != nil && s.limited
+}
+
+// client reports whether a peer without an ID opened the link, which must be established.
+func (l *Link) client() bool { return l.session.Load().client }
 
 // Connected reports whether the handshake was ever completed. Until then no call has left, and
 // Cancel can withdraw any.
@@ -211,4 +222,9 @@ type session struct {
 	boot   uint64 // the peer's
 	group  uint64 // ours, as the peer was told
 	member bool
+
+	// At the acceptor.
+	client   bool // the peer has no ID
+	limited  bool // and only a client key
+	endVigil func()
 }

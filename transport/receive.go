@@ -39,7 +39,8 @@ func (l *Link) readStream(in source) error {
 		return err
 	}
 	var deliver func(*frameReader) error
-	switch kind := stream(first[0]); kind {
+	kind := stream(first[0])
+	switch kind {
 	case controlLane, dataLane:
 		deliver = inBatches(l.deliverMessages)
 	case smallRequests, largeRequests:
@@ -56,6 +57,12 @@ func (l *Link) readStream(in source) error {
 	}
 
 	r := &frameReader{src: in, limit: wire.MaxFrame}
+	if kind == smallRequests || kind == largeRequests || l.client() {
+		r.budget = &l.endpoint.receiving
+		l.readers[kind].Store(r)
+		defer r.charge(0)
+		defer l.readers[kind].Store(nil)
+	}
 	for l.state() != failed {
 		if err := r.fill(); err == io.EOF {
 			l.streamsEnded.Add(1)
@@ -108,6 +115,9 @@ func (l *Link) deliverMessages(frames []Frame) (int, error) {
 		if f.Call != 0 {
 			return 0, malformed("a call came on a one-way lane")
 		}
+		if f.Kind == kindBusy {
+			return 0, ErrBusy
+		}
 		if err := e.handler.Handle(l, f); err != nil {
 			return 0, fmt.Errorf("%w of kind %d: %w", errUnhandled, f.Kind, err)
 		}
@@ -139,26 +149,31 @@ func (l *Link) deliverRequests(frames []Frame, g *gate) (int, error) {
 		if f.Call <= g.last {
 			return 0, malformed("call %d came after call %d", f.Call, g.last)
 		}
-		if i > 0 && (l.repliesBackedUp() || l.state() != up || e.closing.Load()) {
+		backlog := l.replyBacklog()
+		if i > 0 && (backlog >= MaxReplyQueue || l.state() != up || e.closing.Load()) {
 			return i, nil
 		}
 		g.last = f.Call
 		g.count++
-		if err := e.handler.Handle(l, f); err != nil {
+		if f.Kind == kindBusy || !e.replying.admits(backlog, MaxReplying/2) {
+			l.answer(kindBusy, f.Call, nil)
+		} else if err := e.handler.Handle(l, f); err != nil {
 			l.answer(kindRejected, f.Call, textOf(err))
 		}
 	}
 	return len(frames), nil
 }
 
-func (l *Link) repliesBackedUp() bool {
-	return l.queues[smallReplies].size.Load()+l.queues[largeReplies].size.Load() >= MaxReplyQueue
+func (l *Link) repliesBackedUp() bool { return l.replyBacklog() >= MaxReplyQueue }
+
+func (l *Link) replyBacklog() int64 {
+	return l.queues[smallReplies].size.Load() + l.queues[largeReplies].size.Load()
 }
 
 func (l *Link) deliverReplies(r *frameReader, codec *wire.Codec) error {
 	l.hear()
 	for f, ok := r.next(); ok; f, ok = r.next() {
-		if f.Kind != kindReply && f.Kind != kindRejected && f.Kind != kindOversize {
+		if f.Kind < kindReply || f.Kind > kindDropped {
 			return malformed("a frame of kind %d came among replies", f.Kind)
 		}
 		if c := l.claim(f.Call); c != nil {
@@ -169,7 +184,12 @@ func (l *Link) deliverReplies(r *frameReader, codec *wire.Codec) error {
 }
 
 func (l *Link) decodeReply(codec *wire.Codec, f Frame, reply wire.Body) error {
-	if f.Kind == kindReply {
+	switch f.Kind {
+	case kindBusy:
+		return outcome(ErrNotSent, l.blame(ErrBusy))
+	case kindDropped:
+		return outcome(ErrLost, l.blame(ErrBusy))
+	case kindReply:
 		if reply == nil {
 			return nil
 		}

@@ -1,11 +1,8 @@
 package transport
 
 import (
-	"io"
-	"runtime"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/ringlet-dht/ringlet/transport/wire"
 )
@@ -24,11 +21,6 @@ const (
 	smallReplies
 	largeReplies
 	streamCount
-)
-
-const (
-	urgent    = 0 // a QUIC priority; streams without it take turns
-	maxYields = 4
 )
 
 // Send queues a one-way message, which it encodes before it returns. It never blocks and never
@@ -61,9 +53,18 @@ func (l *Link) Send(lane wire.Lane, m wire.Message) {
 }
 
 // Reply answers a call, during Handle or later, from any goroutine. Like Send it encodes body
-// before it returns and never blocks, but it drops a reply only if the link has ended. A nil body
-// is an empty one.
-func (l *Link) Reply(call uint64, body wire.Body) { l.answer(kindReply, call, body) }
+// before it returns and never blocks. A nil body is an empty one. If the endpoint is at MaxReplying,
+// a large reply is dropped and its caller is told so.
+func (l *Link) Reply(call uint64, body wire.Body) {
+	if b := &l.endpoint.replying; b.used.Load() >= MaxReplying && body != nil {
+		// Measured, not encoded: a queue of reads for large values must not cost a copy each.
+		if size := int64(wire.Size(body)); size > freeBytes && !b.admits(l.replyBacklog()+size, MaxReplying) {
+			l.answer(kindDropped, call, nil)
+			return
+		}
+	}
+	l.answer(kindReply, call, body)
+}
 
 func (l *Link) answer(kind wire.Kind, call uint64, body wire.Body) {
 	if call == 0 {
@@ -93,8 +94,11 @@ type queue struct {
 	link   *Link
 	stream stream
 	size   atomic.Int64 // bytes that QUIC has not taken yet
+	budget *budget      // nil if its buffers count against none
+	flow   flow
 
 	mu        sync.Mutex
+	charged   int // bytes of the budget
 	buffers   []*buffer
 	codec     wire.Codec
 	frames    uint64 // ever pushed
@@ -134,8 +138,11 @@ func (q *queue) push(frame *buffer) {
 		q.size.Add(int64(len(frame.data)))
 		n := len(q.buffers)
 		if n > 0 && len(q.buffers[n-1].data)+len(frame.data) <= batchSize {
+			before := cap(q.buffers[n-1].data)
 			q.buffers[n-1] = pool.extend(q.buffers[n-1], frame.data)
+			q.charge(cap(q.buffers[n-1].data) - before)
 		} else {
+			q.charge(cap(frame.data))
 			q.buffers, frame = append(q.buffers, frame), nil
 		}
 		if n == 0 {
@@ -145,6 +152,14 @@ func (q *queue) push(frame *buffer) {
 	q.mu.Unlock()
 	if frame != nil {
 		pool.put(frame)
+	}
+}
+
+// charge adds to the queue's part of the budget, or takes from it what is left. It needs q.mu.
+func (q *queue) charge(bytes int) {
+	if bytes = max(bytes, -q.charged); q.budget != nil && bytes != 0 {
+		q.charged += bytes
+		q.budget.used.Add(int64(bytes))
 	}
 }
 
@@ -177,6 +192,7 @@ func (q *queue) discard() {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	q.sealed, q.buffers = true, nil
+	q.charge(-q.charged)
 	q.wakeWriter()
 }
 
@@ -184,95 +200,4 @@ func (q *queue) pushed() uint64 {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	return q.frames
-}
-
-// write sends whatever is queued, until the queue is sealed.
-func (q *queue) write() error {
-	l := q.link
-	out, err := q.open()
-	if err != nil {
-		return err
-	}
-	var batch []*buffer
-	var blind blindWrites
-	for sealed := false; !sealed; {
-		<-q.wake
-		if q.stream > controlLane {
-			q.gather()
-		}
-		q.mu.Lock()
-		batch, q.buffers, sealed = q.buffers, batch[:0], q.sealed
-		q.mu.Unlock()
-
-		l.used.Store(true)
-		for i, b := range batch {
-			if q.stream != sessionStream && blind.add(l, len(b.data)) {
-				l.doubt()
-			}
-			l.writing.Add(1)
-			_, err := out.Write(b.data)
-			l.writing.Add(-1)
-			if err != nil {
-				return err
-			}
-			q.size.Add(-int64(len(b.data)))
-			l.room.notify()
-			l.endpoint.buffers.put(b)
-			batch[i] = nil
-		}
-	}
-	if l.state() == failed { // an end of stream would claim that nothing was dropped
-		return nil
-	}
-	return out.Close()
-}
-
-func (q *queue) open() (io.WriteCloser, error) {
-	s := q.link.session.Load()
-	if q.stream == sessionStream {
-		return s.stream, nil
-	}
-	out, err := s.conn.OpenUniStream()
-	if err != nil {
-		return nil, err
-	}
-	if q.stream == controlLane {
-		out.SetPriority(urgent, true)
-	}
-	_, err = out.Write([]byte{byte(q.stream)})
-	return out, err
-}
-
-// gather lets goroutines that are ready to run add their frames first. Without it a batch holds
-// two or three frames, however many callers there are; a sleep would cost a millisecond.
-func (q *queue) gather() {
-	for range maxYields {
-		before := q.size.Load()
-		runtime.Gosched()
-		if after := q.size.Load(); after == before || after >= batchSize {
-			return
-		}
-	}
-}
-
-// blindWrites is what a writer has sent since any packet, even an acknowledgement, last came
-// back. It is how a link without calls notices a dead peer at no cost to one that is well.
-type blindWrites struct {
-	received uint64 // packets, at the first of these writes
-	since    time.Time
-	bytes    int
-}
-
-// blindLimit is under QUIC's smallest congestion window, so the watchdog is on the case before a
-// write can block for good.
-const blindLimit = 2 * initialPacketSize
-
-// add reports whether the watchdog should look at the link.
-func (b *blindWrites) add(l *Link, bytes int) bool {
-	if received := l.session.Load().conn.ConnectionStats().PacketsReceived; received != b.received {
-		*b = blindWrites{received: received, since: time.Now(), bytes: bytes}
-		return bytes > blindLimit
-	}
-	b.bytes += bytes
-	return b.bytes > blindLimit || time.Since(b.since) > pingTicks*tickInterval
 }

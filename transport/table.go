@@ -131,6 +131,9 @@ func (e *Endpoint) admit(l *Link, s *session, accepted bool) bool {
 		return false
 	}
 	e.links[l] = struct{}{}
+	if !s.client {
+		e.troubles.reached(l.target.Addr)
+	}
 	if id := s.peer.ID; accepted && s.member && id != 0 && id != e.self.ID {
 		e.adopt(l, s)
 	}

@@ -75,6 +75,12 @@ func (e *Endpoint) runWatchdog() {
 	w := &e.watchdog
 	sweeps := time.NewTicker(sweepInterval)
 	defer sweeps.Stop()
+	var patrols <-chan time.Time // an endpoint that only dials serves nothing
+	if e.listener != nil {
+		ticker := time.NewTicker(patrolInterval)
+		defer ticker.Stop()
+		patrols = ticker.C
+	}
 	ticks := time.NewTimer(tickInterval)
 	ticks.Stop()
 	defer ticks.Stop()
@@ -89,6 +95,8 @@ func (e *Endpoint) runWatchdog() {
 			ticks.Reset(tickInterval)
 		case <-ticks.C:
 			wake, due = w.wake, w.tick(due, time.Since(armed) < lateTick)
+		case <-patrols:
+			e.patrol()
 		case <-sweeps.C:
 			e.sweep()
 		case <-e.ctx.Done():
@@ -192,7 +200,7 @@ func (l *Link) trySpare() {
 		return
 	}
 	if p.spare != nil {
-		if r, refused := errors.AsType[*refusal](p.spare.Err()); refused && p.spare.target == l.target {
+		if r, refused := errors.AsType[*refusal](p.spare.Err()); refused && r.code != codeCrowded && p.spare.target == l.target {
 			l.fail(r)
 			return
 		}

@@ -17,11 +17,13 @@ var ErrMalformed = errors.New("malformed message")
 // A Codec encodes or decodes one Body at a time. The zero value is ready to use. It must not be
 // copied after its first use, or used by two goroutines at once.
 type Codec struct {
-	buf      buffer
-	enc      *msgpack.Encoder
-	dec      *msgpack.Decoder
-	decoding bool
-	err      error // the first failure; later fields are skipped
+	buf       buffer
+	enc       *msgpack.Encoder
+	dec       *msgpack.Decoder
+	decoding  bool
+	measuring bool // byte strings are counted in omitted, not copied
+	omitted   int
+	err       error // the first failure; later fields are skipped
 }
 
 // Append encodes body after dst. Limits are the decoder's to enforce, so it cannot fail.
@@ -33,6 +35,13 @@ func (c *Codec) Append(dst []byte, body Body) []byte {
 	body.Code(c)
 	dst, c.buf.data = c.buf.data, nil
 	return dst
+}
+
+// Size returns the length of body's encoding, without copying its byte strings.
+func Size(body Body) int {
+	c := &Codec{measuring: true}
+	rest := c.Append(nil, body)
+	return len(rest) + c.omitted
 }
 
 // Decode fills body from the whole of src. Byte slices in body then point into src.
@@ -138,6 +147,10 @@ func (c *Codec) Bytes(v *[]byte, limit int) {
 		c.buf.data = append(c.buf.data, msgpcode.Bin8, byte(len(*v)))
 	} else {
 		c.err = c.enc.EncodeBytesLen(len(*v))
+	}
+	if c.measuring {
+		c.omitted += len(*v)
+		return
 	}
 	c.buf.data = append(c.buf.data, *v...)
 }
