@@ -50,6 +50,9 @@ type Client struct {
 	recent    atomic.Pointer[protocol.Greeting] // from the contact that was last found
 	routes    routes
 	exchanges sync.Pool
+	waves     sync.Pool
+	watches   atomic.Int64
+	observer  atomic.Pointer[func(Kind, time.Duration, error)]
 	closed    atomic.Bool
 }
 
@@ -115,6 +118,9 @@ func (c *Client) Close() error {
 
 // Replicas returns how many copies of each key the ring keeps, given that many nodes.
 func (c *Client) Replicas() int { return c.home.Settings.Replicas }
+
+// Cache reports whether the ring is in cache mode, and so may evict any key.
+func (c *Client) Cache() bool { return c.home.Settings.Cache }
 
 // Durable reports whether the node that the client first met keeps its copies on disk.
 func (c *Client) Durable() bool { return c.home.Durable }

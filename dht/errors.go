@@ -9,11 +9,17 @@ var (
 	ErrNotFound = errors.New("key not found")
 	// ErrConflict means that a write's condition did not hold, or that a Recovery is out of date.
 	ErrConflict = errors.New("condition not met")
+	// ErrLongValue means that the key's value is longer than the option IfAtMost allowed.
+	ErrLongValue = errors.New("the value is longer than was asked for")
 	// ErrTooLarge means that a key or value is past its limit.
 	ErrTooLarge = errors.New("too large")
-	// ErrFull is reserved for a ring that has no room for a write. Nodes have no memory limit,
-	// so nothing returns it.
+	// ErrFull means that a node which holds the key is at its memory limit. Reads and deletes
+	// still work, and so do writes that make a value no longer.
 	ErrFull = errors.New("ring is full")
+	// ErrNotNumber means that an increment found a value, or was given one, that is not a number.
+	ErrNotNumber = errors.New("the value is not a number")
+	// ErrOverflow means that the sum of an increment is out of range.
+	ErrOverflow = errors.New("the sum is out of range")
 	// ErrInvalid means that the call cannot succeed as it was made, as with a wrong secret or
 	// options that contradict each other.
 	ErrInvalid = errors.New("refused")

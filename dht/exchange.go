@@ -12,10 +12,7 @@ import (
 	"github.com/ringlet-dht/ringlet/transport/wire"
 )
 
-var (
-	errTimeout        = errors.New("timed out")
-	errPrimaryChanged = errors.New("the key's primary changed before the write was on every copy")
-)
+var errTimeout = errors.New("timed out")
 
 func unknownOutcome(cause error) error {
 	return fmt.Errorf("%w: %w; read the key to learn whether the write happened", ErrUnknownOutcome, cause)
@@ -41,7 +38,7 @@ func (c *Client) newExchange() *exchange {
 }
 
 func (x *exchange) release() {
-	x.request.Value, x.reply, x.deadline = nil, protocol.Reply{}, time.Time{}
+	x.request.Value, x.request.Expected, x.reply, x.deadline = nil, nil, protocol.Reply{}, time.Time{}
 	x.client.exchanges.Put(x)
 }
 
@@ -78,16 +75,37 @@ func (x *exchange) timeLeft() time.Duration {
 
 // try sends the request to one node. An error that wraps transport.ErrNotSent had no effect.
 func (x *exchange) try(ctx context.Context, to wire.Peer) error {
+	pending, err := x.start(ctx, to)
+	if err != nil {
+		return err
+	}
+	return x.await(ctx, to, pending)
+}
+
+// A pendingCall is a request that awaits its reply. The zero value is one to the local node.
+type pendingCall struct {
+	link *transport.Link
+	call *transport.Call
+}
+
+// start is the first half of try. Unless it fails, await must follow.
+func (x *exchange) start(ctx context.Context, to wire.Peer) (pendingCall, error) {
 	if x.client.local != nil && to.ID == x.client.home.Node.ID {
-		return x.tryLocal(ctx)
+		x.startLocal()
+		return pendingCall{}, nil
 	}
 	link := x.client.endpoint.Link(to)
 	if link.Silent() {
-		return errors.Join(transport.ErrNotSent, protocol.ErrSilent, link.Err())
+		return pendingCall{}, errors.Join(transport.ErrNotSent, protocol.ErrSilent, link.Err())
 	}
 	call, err := link.Start(ctx, &x.request, &x.reply)
-	if err != nil {
-		return err
+	return pendingCall{link, call}, err
+}
+
+func (x *exchange) await(ctx context.Context, to wire.Peer, pending pendingCall) error {
+	link, call := pending.link, pending.call
+	if link == nil {
+		return x.awaitLocal(ctx)
 	}
 	for {
 		err := call.Wait(ctx)
@@ -130,13 +148,16 @@ func (l *localCall) Reply(_ uint64, body wire.Body) {
 	l.done <- struct{}{}
 }
 
-func (x *exchange) tryLocal(ctx context.Context) error {
+func (x *exchange) startLocal() {
 	if x.local == nil {
 		x.local = &localCall{done: make(chan struct{}, 1), timer: time.NewTimer(x.client.timeout)}
 		x.local.timer.Stop()
 	}
+	x.client.local.Serve(&x.request, protocol.Caller{Via: x.local})
+}
+
+func (x *exchange) awaitLocal(ctx context.Context) error {
 	call := x.local
-	x.client.local.Serve(&x.request, protocol.Caller{Via: call})
 	select {
 	case <-call.done:
 	default:

@@ -56,7 +56,7 @@ func TestScanAndItsParts(t *testing.T) {
 		put(t, c, "expired", "v", dht.ExpiresAt(time.Now().Add(-time.Second)))
 
 		got := map[string]string{}
-		gather(t, got, c.Scan(t.Context()), nil)
+		gather(t, got, c.Scan(t.Context(), dht.Query{}), nil)
 		wantKeys(t, got, want)
 
 		cut := ring.HashString("key-7")
@@ -67,7 +67,7 @@ func TestScanAndItsParts(t *testing.T) {
 			}
 			wantKeys(t, got, want)
 		}
-		for range c.Scan(t.Context()) {
+		for range c.Scan(t.Context(), dht.Query{}) {
 			break
 		}
 	})
@@ -77,7 +77,7 @@ func TestScanPagesThroughOneArc(t *testing.T) {
 	virtual(t, func(t *testing.T) {
 		c := nodetest.Start(t, 1, nodetest.Configure(func(_ int, cfg *node.Config) { cfg.Positions = 1 })).Client()
 		want, got := fillKeys(t, c, 40, protocol.PageBytes/8), map[string]string{}
-		gather(t, got, c.Scan(t.Context()), nil)
+		gather(t, got, c.Scan(t.Context(), dht.Query{}), nil)
 		wantKeys(t, got, want)
 	})
 }
@@ -87,7 +87,7 @@ func TestScanThroughJoinsAndFailures(t *testing.T) {
 		r := nodetest.Start(t, 3)
 		c := r.Client()
 		want, got := fillKeys(t, c, 300, 0), map[string]string{}
-		gather(t, got, c.Scan(t.Context()), func(n int) {
+		gather(t, got, c.Scan(t.Context(), dht.Query{}), func(n int) {
 			switch n {
 			case 50:
 				r.Add(1)
@@ -108,7 +108,7 @@ func TestScanOfALostArcFails(t *testing.T) {
 		c := r.Client()
 		r.Kill(2)
 		var last error
-		for _, last = range c.Scan(t.Context()) {
+		for _, last = range c.Scan(t.Context(), dht.Query{}) {
 		}
 		wantError(t, last, dht.ErrUnavailable, "scanning from point")
 	})
@@ -119,7 +119,7 @@ func TestExpiresAt(t *testing.T) {
 		c := nodetest.Start(t, 1).Client()
 		at := time.Now().Add(time.Minute).Truncate(time.Millisecond)
 		put(t, c, "k", "v", dht.ExpiresAt(at))
-		for entry := range c.Scan(t.Context()) {
+		for entry := range c.Scan(t.Context(), dht.Query{}) {
 			if item := wantValue(t, c, "k", "v"); !item.ExpiresAt.Equal(at) || !entry.ExpiresAt.Equal(at) || entry.Version != item.Version {
 				t.Fatalf("got %+v and scanned %+v; want expiry at %v", item, entry, at)
 			}

@@ -151,7 +151,7 @@ func (x *exchange) askAround(ctx context.Context, s *search) (found bool, err er
 // answered for its key: sent to one that had died, its outcome would be unknown for no good reason.
 func (x *exchange) consult(ctx context.Context, peer wire.Peer) error {
 	if write := x.request; write.Op.Writes() {
-		x.request.Op, x.request.Value = protocol.Locate, nil
+		x.request = protocol.Request{Op: protocol.Locate, Key: write.Key, Searching: true, Silent: write.Silent}
 		err := x.try(ctx, peer)
 		x.request = write
 		if err != nil {

@@ -2,7 +2,10 @@ package dht
 
 import (
 	"bytes"
+	"crypto/hmac"
 	"crypto/rand"
+	"crypto/sha256"
+	"encoding/hex"
 	"fmt"
 	"io"
 	"os"
@@ -16,6 +19,17 @@ const (
 
 // NewSecret returns a new random secret for a ring, as printable text.
 func NewSecret() []byte { return []byte(rand.Text() + rand.Text()) }
+
+// ClientKey returns the key that lets a caller use a ring's keys but not join it. Without a secret
+// it is empty.
+func ClientKey(secret []byte) string {
+	if len(secret) == 0 {
+		return ""
+	}
+	mac := hmac.New(sha256.New, secret)
+	mac.Write([]byte("client key"))
+	return hex.EncodeToString(mac.Sum(nil))
+}
 
 // ReadSecret reads a ring's secret from a file. White space around it and a UTF-8 byte-order mark
 // are not part of it.

@@ -35,6 +35,14 @@ type Node struct {
 	PrimaryShare float64 `json:"primary_share"`
 	// CopyShare is the node's fraction of all the copies. Like PrimaryShare, it adds up to one.
 	CopyShare float64 `json:"copy_share"`
+	Joined    bool    `json:"joined"`
+	Leaving   bool    `json:"leaving"`
+	LeaseHeld bool    `json:"lease_held"`
+	Backend   string  `json:"backend,omitempty"`
+	Memory    int64   `json:"memory_bytes"`
+	MaxMemory int64   `json:"max_memory_bytes"`
+	// Arcs are those of which the node has a copy.
+	Arcs []protocol.ArcStatus `json:"-"`
 }
 
 // Ring asks every node about itself. It answers even where keys are unavailable.
@@ -122,7 +130,11 @@ func summarize(statuses []Status) Ring {
 	}
 	var copies float64
 	for _, s := range statuses {
-		n := Node{Peer: s.Peer, Weight: s.Weight, Zone: s.Zone, Keys: s.Keys, Positions: []ring.Point{}}
+		n := Node{
+			Peer: s.Peer, Weight: s.Weight, Zone: s.Zone, Keys: s.Keys, Positions: []ring.Point{},
+			Joined: s.Joined, Leaving: s.Leaving, LeaseHeld: s.Standing.Held,
+			Backend: s.Backend, Memory: s.Memory, MaxMemory: s.MaxMemory, Arcs: s.Arcs,
+		}
 		for _, p := range s.Positions {
 			n.Positions = append(n.Positions, p.Point)
 		}

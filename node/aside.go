@@ -15,6 +15,10 @@ import (
 // setAside saves this node's copy of an arc that an operator's recover has restarted without it,
 // as a dump file in the data directory. It runs under the engine's lock.
 func (n *Node) setAside(arc ring.Arc) {
+	if n.client.Cache() {
+		n.outdated = append(n.outdated, arc)
+		return
+	}
 	table := n.engine.core.Table()
 	keys := table.Digest(arc).Count
 	if keys == 0 {

@@ -2,6 +2,7 @@ package node
 
 import (
 	"cmp"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"math"
@@ -9,11 +10,13 @@ import (
 	"slices"
 	"time"
 
+	"github.com/KimMachineGun/automemlimit/memlimit"
 	"github.com/rs/zerolog"
 
 	"github.com/ringlet-dht/ringlet/dht"
 	"github.com/ringlet-dht/ringlet/dht/protocol"
 	"github.com/ringlet-dht/ringlet/dht/ring"
+	"github.com/ringlet-dht/ringlet/node/internal/chord"
 	"github.com/ringlet-dht/ringlet/node/internal/disk"
 	"github.com/ringlet-dht/ringlet/transport"
 )
@@ -30,6 +33,19 @@ const (
 	MaxWeight    = MaxPositions / PositionsPerWeight
 	MinLease     = 100 * time.Millisecond
 	MaxLease     = time.Minute
+	MaxZone      = chord.MaxZone
+	MinMemory    = 1 << 20
+)
+
+// A Mode says what a ring does when it is full, or has lost every copy of some keys.
+type Mode string
+
+// The modes.
+const (
+	// Store, the default, refuses further writes, and waits for the copies or an operator.
+	Store Mode = "store"
+	// Cache evicts the least recently used keys, and starts the lost arcs again, empty.
+	Cache Mode = "cache"
 )
 
 // ErrConfig is wrapped by the errors of a Start that no retry would cure.
@@ -45,6 +61,8 @@ type Config struct {
 	// the list names this node too, it founds one only when every other seed answers that it has
 	// none, and this node's identity is the lowest.
 	Seeds []string
+	// Expect is how many seeds must answer before a ring is founded, as when DNS lists them one by one.
+	Expect int
 	// Secret is the ring's secret. Both ends of every connection prove that they know it.
 	Secret []byte
 	// DataDir keeps the node's identity, ring state and keys. A write is acknowledged only once it
@@ -52,7 +70,12 @@ type Config struct {
 	DataDir string
 	// Memory says that the node keeps nothing on disk.
 	Memory bool
+	// MaxMemory bounds the node's table of keys, overhead included, in bytes. The default is a
+	// quarter of MachineMemory.
+	MaxMemory int64
 
+	// Zone is the node's failure domain. Copies go to distinct zones where there are enough.
+	Zone string
 	// Weight is this node's share of the keys, relative to the default of 1.
 	Weight float64
 	// Positions is how many random points of the ring this node stands on, instead of
@@ -61,10 +84,21 @@ type Config struct {
 	// Points are the exact points to stand on instead.
 	Points []ring.Point
 
-	// Replicas and Lease are set by the ring's founder. A joiner adopts the ring's, and refuses
+	// Replicas, Lease and Mode are set by the ring's founder. A joiner adopts the ring's, and refuses
 	// to start if it is given others.
 	Replicas int
 	Lease    time.Duration
+	Mode     Mode
+
+	// Redis, HTTP and Proxy are TCP addresses for the node's doors, each off if empty. Off loopback
+	// the first two need a Secret.
+	Redis, HTTP, Proxy string
+	// TLS makes the Redis and HTTP doors serve TLS.
+	TLS *tls.Config
+	// Pprof adds Go's profiles to the HTTP door.
+	Pprof bool
+	// Backend is the URL of the server that this node offers to the ring's proxies.
+	Backend string
 
 	// Timeout is how long the node's own client retries a call.
 	Timeout time.Duration
@@ -90,6 +124,14 @@ func (c *Config) check() error {
 		return fmt.Errorf("a ring keeps from 1 to %d replicas, not %d", MaxReplicas, c.Replicas)
 	case c.Lease != 0 && (c.Lease < MinLease || c.Lease > MaxLease):
 		return fmt.Errorf("the lease period must be from %v to %v, not %v", MinLease, MaxLease, c.Lease)
+	case c.Mode != "" && c.Mode != Store && c.Mode != Cache:
+		return fmt.Errorf("the mode must be %s or %s, not %q", Store, Cache, c.Mode)
+	case c.MaxMemory != 0 && c.MaxMemory < MinMemory:
+		return fmt.Errorf("the memory limit must be at least 1 MiB, not %d bytes", c.MaxMemory)
+	case len(c.Zone) > MaxZone:
+		return fmt.Errorf("the name of a zone has at most %d bytes", MaxZone)
+	case c.Expect < 0:
+		return fmt.Errorf("the number of seeds to expect must be above zero, not %d", c.Expect)
 	case c.Timeout < 0:
 		return fmt.Errorf("the timeout must be above zero, not %v", c.Timeout)
 	}
@@ -107,6 +149,28 @@ func (c *Config) check() error {
 func (c *Config) files() disk.FS { return cmp.Or(c.Files, disk.OS()) }
 
 func (c *Config) weight() float64 { return cmp.Or(c.Weight, 1) }
+
+func (c *Config) maxMemory() int64 {
+	if c.MaxMemory != 0 {
+		return c.MaxMemory
+	}
+	return MachineMemory() / 4
+}
+
+// MachineMemory returns the bytes of memory of this machine, or of this process's cgroup if that has
+// fewer. It is zero if the system does not say.
+func MachineMemory() int64 {
+	total, _ := memlimit.FromSystem()
+	if limit, err := memlimit.FromCgroup(); err == nil {
+		total = min(total, limit)
+	}
+	return int64(total)
+}
+
+// founds returns the settings of a ring that this node founds.
+func (c *Config) founds() protocol.Settings {
+	return protocol.Settings{RingID: randomID(), Replicas: cmp.Or(c.Replicas, DefaultReplicas), Lease: cmp.Or(c.Lease, DefaultLease), Cache: c.Mode == Cache}
+}
 
 // points returns the node's positions, in order.
 func (c *Config) points() []ring.Point {
@@ -127,6 +191,8 @@ func (c *Config) agrees(s protocol.Settings) error {
 		return fmt.Errorf("the ring keeps %d replicas, not %d: leave that setting out to join it", s.Replicas, c.Replicas)
 	case c.Lease != 0 && c.Lease != s.Lease:
 		return fmt.Errorf("the ring's lease period is %v, not %v: leave that setting out to join it", s.Lease, c.Lease)
+	case c.Mode != "" && (c.Mode == Cache) != s.Cache:
+		return fmt.Errorf("the ring is not in %s mode: leave that setting out to join it", c.Mode)
 	}
 	return nil
 }

@@ -35,7 +35,7 @@ func TestMalformedCallsAreRejectedAndNodeServesOn(t *testing.T) {
 			&protocol.Request{Op: 99},
 			&protocol.Request{Key: make([]byte, dht.MaxKeySize+1)},
 			&protocol.Request{Op: protocol.Put, Key: []byte("k"), TTL: -1},
-			&protocol.Request{Op: protocol.Delete, Key: []byte("k"), Condition: 99},
+			&protocol.Request{Op: protocol.Delete, Key: []byte("k"), Flags: 1 << 15},
 		}
 		for kind := wire.ClientKinds; kind <= wire.ReachKinds; kind++ {
 			calls = append(calls, nonsense{kind})

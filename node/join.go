@@ -40,12 +40,15 @@ func (n *Node) enterRing(ctx context.Context) error {
 	}
 	founding, settings := seed.Settings.RingID == 0, seed.Settings
 	if founding {
-		settings = protocol.Settings{RingID: randomID(), Replicas: cmp.Or(n.cfg.Replicas, DefaultReplicas), Lease: cmp.Or(n.cfg.Lease, DefaultLease)}
+		settings = n.cfg.founds()
 	} else if err := n.cfg.agrees(settings); err != nil {
 		return fmt.Errorf("%w: %w", ErrConfig, err)
 	}
 	if err := n.endpoint.Locate(ctx); err != nil {
 		return fmt.Errorf("%w: %w", ErrConfig, err)
+	}
+	if err := n.choosePositions(ctx, seed); err != nil {
+		return err
 	}
 	c := n.newCore(settings)
 	joined, err := n.run(c, settings, func() {
@@ -84,7 +87,8 @@ func (n *Node) newCore(settings protocol.Settings) *core.Core {
 			Self: n.endpoint.Self(), Clock: &n.engine, Net: links{n.endpoint}, Disk: n.disk(),
 			Rand: rand.New(rand.NewPCG(rand.Uint64(), rand.Uint64())), Log: n.cfg.Log,
 		},
-		Settings: settings, Positions: n.identity.points, Weight: n.identity.weight, Forward: n.forward, SetAside: n.setAside,
+		Settings: settings, Positions: n.identity.points, Weight: n.identity.weight, Zone: n.cfg.Zone,
+		Backend: n.cfg.Backend, MaxMemory: n.cfg.maxMemory(), Forward: n.forward, SetAside: n.setAside,
 	})
 }
 
@@ -104,6 +108,10 @@ func (n *Node) run(c *core.Core, settings protocol.Settings, first func()) (<-ch
 		first()
 		n.workers.Go(func() { n.engine.tick(n.life) })
 		n.workers.Go(func() { n.meetSeeds(settings.RingID) })
+		n.workers.Go(n.balance)
+		if settings.Cache {
+			n.workers.Go(func() { n.tendCache(settings.Lease) })
+		}
 	}), nil
 }
 

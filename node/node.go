@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"github.com/ringlet-dht/ringlet/dht"
+	"github.com/ringlet-dht/ringlet/dht/ring"
 	"github.com/ringlet-dht/ringlet/node/internal/disk"
 	"github.com/ringlet-dht/ringlet/transport"
 	"github.com/ringlet-dht/ringlet/transport/wire"
@@ -24,15 +25,18 @@ import (
 
 // A Node is one member of a ring. Its methods are safe for concurrent use.
 type Node struct {
-	cfg      Config
-	endpoint *transport.Endpoint
-	client   *dht.Client
-	engine   engine
+	cfg       Config
+	endpoint  *transport.Endpoint
+	client    *dht.Client
+	engine    engine
+	doors     []door
+	doorAddrs DoorAddrs
 
 	identity   identity  // as it was when the node started
 	dir        *disk.Dir // nil with Memory
 	log        *disk.Log
-	remembered []string // addresses of the nodes that it knew when it last ran
+	outdated   []ring.Arc // of a cache, on which this node has met a newer era; under the engine's lock
+	remembered []string   // addresses of the nodes that it knew when it last ran
 
 	life    context.Context // ends when the node begins to shut down
 	endLife context.CancelFunc
@@ -80,6 +84,9 @@ func start(ctx context.Context, cfg Config) (*Node, error) {
 		return n, errors.Join(err, n.closeData())
 	}
 	n.life, n.endLife = context.WithCancel(context.Background())
+	if err := n.bindDoors(); err != nil {
+		return n, errors.Join(fmt.Errorf("%w: %w", ErrConfig, err), n.shutDown())
+	}
 	enter := n.enterRing
 	if n.identity.settings.RingID != 0 {
 		enter = n.resume
@@ -89,6 +96,9 @@ func start(ctx context.Context, cfg Config) (*Node, error) {
 			err = errors.Join(err, stopErr)
 		}
 		return n, err
+	}
+	for _, d := range n.doors {
+		d.open(n.client)
 	}
 	return n, nil
 }

@@ -126,8 +126,9 @@ func (n *Node) shutDown() (err error) {
 		return n.stopErr
 	}
 	defer close(n.done)
+	err = n.closeDoors()
 	if n.client != nil {
-		err = n.client.Close()
+		err = errors.Join(err, n.client.Close())
 	}
 	n.engine.do((*core.Core).Stop)
 	impatience := time.AfterFunc(forwardGrace, n.endLife)

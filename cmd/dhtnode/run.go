@@ -1,16 +1,21 @@
 package main
 
 import (
+	"cmp"
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
+	"math"
 	"net"
 	"os"
 	"os/signal"
 	"path/filepath"
+	"strings"
 	"syscall"
 	"time"
 
+	"github.com/dustin/go-humanize"
 	"github.com/rs/zerolog"
 
 	"github.com/ringlet-dht/ringlet/node"
@@ -23,18 +28,41 @@ type loggedError struct{ error }
 
 func (e loggedError) Unwrap() error { return e.error }
 
+// A byteCount is a number of bytes above zero.
+type byteCount int64
+
+func (s *byteCount) UnmarshalText(text []byte) error {
+	value, err := humanize.ParseBytes(string(text))
+	if err != nil || value == 0 || value > math.MaxInt64 {
+		return fmt.Errorf("want a size above zero, such as 256MiB or 4GB, not %q", text)
+	}
+	*s = byteCount(value)
+	return nil
+}
+
 type runCmd struct {
-	Listen    string   `group:"Flags of a node:" placeholder:"ADDR" default:"${listen}" help:"UDP address for peers and clients (${default}). Off loopback it needs a secret."`
-	Advertise string   `group:"Flags of a node:" placeholder:"ADDR" help:"How others reach this node, if not at --listen."`
-	DataDir   string   `group:"Flags of a node:" placeholder:"DIR" help:"Where the node keeps its identity, ring state and keys (dht-data/<port>)."`
-	Memory    bool     `group:"Flags of a node:" help:"Keep nothing on disk, and so take no --data-dir."`
-	Weight    weight   `group:"Flags of a node:" placeholder:"W" help:"This node's share of the keys (1)."`
-	Positions count    `group:"Flags of a node:" placeholder:"N" help:"How many points of the ring it stands on (${positions} per unit of weight)."`
-	Position  points   `group:"Flags of a node:" placeholder:"HEX,..." help:"Stand on exactly these points instead."`
-	Replicas  count    `group:"Flags of a node:" placeholder:"N" help:"Copies of each key (${replicas}). The founder sets it; joiners adopt it."`
-	Lease     duration `group:"Flags of a node:" placeholder:"D" help:"Lease period, and so about how long a failover takes (${lease}). The founder sets it too."`
-	LogLevel  string   `group:"Flags of a node:" placeholder:"LEVEL" default:"info" enum:"trace,debug,info,warn,error" help:"trace, debug, info, warn or error (${default})."`
-	LogFormat string   `group:"Flags of a node:" placeholder:"FORMAT" default:"auto" enum:"auto,console,json" help:"console or json (auto: console on a terminal)."`
+	Listen    string    `group:"Flags of a node:" placeholder:"ADDR" default:"${listen}" help:"UDP address for peers and clients (${default}). Off loopback it needs a secret."`
+	Advertise string    `group:"Flags of a node:" placeholder:"ADDR" help:"How others reach this node, if not at --listen."`
+	Expect    count     `group:"Flags of a node:" placeholder:"N" help:"Found no ring before N seeds answer, as when DNS lists them one by one (1)."`
+	DataDir   string    `group:"Flags of a node:" placeholder:"DIR" help:"Where the node keeps its identity, ring state and keys (dht-data/<port>)."`
+	Memory    bool      `group:"Flags of a node:" help:"Keep nothing on disk, and so take no --data-dir."`
+	MaxMemory byteCount `group:"Flags of a node:" placeholder:"SIZE" help:"The most that its keys may take, such as 256MiB (half of the machine or cgroup)."`
+	Zone      string    `group:"Flags of a node:" placeholder:"NAME" help:"Its failure domain. Copies go to distinct zones."`
+	Weight    weight    `group:"Flags of a node:" placeholder:"W" help:"This node's share of the keys (1)."`
+	Positions count     `group:"Flags of a node:" placeholder:"N" help:"How many points of the ring it stands on (${positions} per unit of weight)."`
+	Position  points    `group:"Flags of a node:" placeholder:"HEX,..." help:"Stand on exactly these points instead."`
+	Replicas  count     `group:"Flags of a node:" placeholder:"N" help:"Copies of each key (${replicas}). The founder sets it; joiners adopt it."`
+	Lease     duration  `group:"Flags of a node:" placeholder:"D" help:"Lease period, and so about how long a failover takes (${lease}). The founder sets it too."`
+	Mode      string    `group:"Flags of a node:" placeholder:"MODE" help:"When full, store refuses writes and cache evicts keys (store). The founder sets it too."`
+	Redis     string    `group:"Flags of its doors:" placeholder:"ADDR" help:"Serve Redis clients at this TCP address."`
+	HTTP      string    `group:"Flags of its doors:" placeholder:"ADDR" help:"Serve keys, metrics and the ring's page over HTTP at this address."`
+	TLSCert   string    `group:"Flags of its doors:" placeholder:"FILE" and:"tls" help:"Serve both over TLS, with this PEM certificate."`
+	TLSKey    string    `group:"Flags of its doors:" placeholder:"FILE" and:"tls" help:"The certificate's private key."`
+	Pprof     bool      `group:"Flags of its doors:" help:"Serve Go's profiles at /debug/pprof of --http."`
+	Backend   string    `group:"Flags of its doors:" placeholder:"URL" help:"Offer this server to the ring's proxies."`
+	Proxy     string    `group:"Flags of its doors:" placeholder:"ADDR" help:"Take requests here, and send each to the backend that owns its key."`
+	LogLevel  string    `group:"Flags of a node:" placeholder:"LEVEL" default:"info" enum:"trace,debug,info,warn,error" help:"trace, debug, info, warn or error (${default})."`
+	LogFormat string    `group:"Flags of a node:" placeholder:"FORMAT" default:"auto" enum:"auto,console,json" help:"console or json (auto: console on a terminal)."`
 }
 
 func (c *runCmd) Run(ctx context.Context, via *access) error {
@@ -46,6 +74,10 @@ func (c *runCmd) Run(ctx context.Context, via *access) error {
 		return err
 	}
 	secret, err := via.secret()
+	if err != nil {
+		return err
+	}
+	tlsConfig, err := c.tlsConfig()
 	if err != nil {
 		return err
 	}
@@ -61,7 +93,9 @@ func (c *runCmd) Run(ctx context.Context, via *access) error {
 		ended <- c.serve(ctx, node.Config{
 			Listen: c.Listen, Advertise: c.Advertise, Seeds: via.Seed, Secret: secret, DataDir: c.dataDir(), Memory: c.Memory,
 			Weight: float64(c.Weight), Positions: int(c.Positions), Points: c.Position,
-			Replicas: int(c.Replicas), Lease: time.Duration(c.Lease), Log: log,
+			Replicas: int(c.Replicas), Lease: time.Duration(c.Lease), Mode: node.Mode(strings.ToLower(c.Mode)), Log: log,
+			Expect: int(c.Expect), Zone: c.Zone, MaxMemory: cmp.Or(int64(c.MaxMemory), node.MachineMemory()/2),
+			Redis: c.Redis, HTTP: c.HTTP, TLS: tlsConfig, Pprof: c.Pprof, Backend: c.Backend, Proxy: c.Proxy,
 		})
 	}()
 
@@ -82,6 +116,17 @@ func (c *runCmd) Run(ctx context.Context, via *access) error {
 	}
 	log.Info().Msg("stopped")
 	return nil
+}
+
+func (c *runCmd) tlsConfig() (*tls.Config, error) {
+	if c.TLSCert == "" {
+		return nil, nil
+	}
+	certificate, err := tls.LoadX509KeyPair(c.TLSCert, c.TLSKey)
+	if err != nil {
+		return nil, fmt.Errorf("cannot use --tls-cert %s with --tls-key %s: %w", c.TLSCert, c.TLSKey, err)
+	}
+	return &tls.Config{Certificates: []tls.Certificate{certificate}}, nil
 }
 
 func (c *runCmd) dataDir() string {

@@ -13,6 +13,8 @@ type Settings struct {
 	RingID   wire.NodeID   `json:"ring_id"`
 	Replicas int           `json:"replicas"`
 	Lease    time.Duration `json:"lease_ns"`
+	// Cache means that nodes evict keys when full, and restart arcs that cannot come back.
+	Cache bool `json:"cache"`
 }
 
 // Code implements wire.Body.
@@ -20,6 +22,7 @@ func (s *Settings) Code(c *wire.Codec) {
 	wire.Uint(c, &s.RingID)
 	wire.Int(c, &s.Replicas)
 	wire.Int(c, &s.Lease)
+	c.Bool(&s.Cache)
 	c.Require(s.RingID == 0 || s.Replicas >= 1 && s.Replicas <= MaxReplicas && s.Lease > 0, "impossible ring settings")
 }
 

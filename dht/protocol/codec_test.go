@@ -21,7 +21,7 @@ func samples() []wire.Body {
 	return []wire.Body{
 		&protocol.Request{Op: protocol.Get, Key: []byte("k")},
 		&protocol.Request{
-			Op: protocol.Put, Key: []byte("k"), Value: []byte("v"), Condition: protocol.IfVersion, Version: 1 << 60,
+			Op: protocol.Put, Key: []byte("k"), Value: []byte("v"), Flags: protocol.IfVersion, Version: 1 << 60,
 			TTL: time.Hour, Searching: true, Silent: 2,
 		},
 		&protocol.Greet{},

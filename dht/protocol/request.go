@@ -11,40 +11,68 @@ import (
 // An Op is what a Request does to its key.
 type Op uint8
 
-// The operations.
+// The operations: those that only read, and then those that may write.
 const (
-	Get    Op = iota
-	Locate    // only asks who holds the key
-	Scan      // reads a Page
+	Get       Op = iota
+	Stat         // Get without the value
+	Watch        // Get, once the key's version is not Version, or WatchHold has passed
+	Locate       // only asks who holds the key
+	Scan         // reads a Page of the keys that start with Key
+	ReadBatch    // see batch.go
 	Put
 	Delete
+	Expire // changes only the lifetime
+	Incr
+	IncrFloat
+	Append
+	SetRange
+	WriteBatch
 	opCount
 )
+
+// WatchHold is the longest that a primary keeps a Watch waiting.
+const WatchHold = 2 * time.Second
 
 // Writes reports whether the operation can change the key.
 func (op Op) Writes() bool { return op >= Put }
 
-// A Condition must hold for a write to happen.
-type Condition uint8
+// Flags qualify an Op.
+type Flags uint16
 
-// The conditions.
+// The flags. A write happens only if all its conditions hold.
 const (
-	Always Condition = iota
-	IfAbsent
+	IfAbsent Flags = 1 << iota
+	IfPresent
 	IfVersion
-	conditionCount
+	IfValue
+	IfLifetime
+	IfNoLifetime
+	IfLater  // the new expiry is after the old
+	IfSooner // the new expiry is before the old
+	IfAtMost // the key has no value longer than AtMost; for reads too
+	KeepLifetime
+	Previous  // the reply has the value from before the write
+	KeysOnly  // the Page has no values
+	CountOnly // the Page has only a count
+	flagLimit
 )
+
+// Has reports whether any of the flags is set.
+func (f Flags) Has(flags Flags) bool { return f&flags != 0 }
 
 // A Request is one operation on one key.
 type Request struct {
-	Op   Op
-	Key  []byte
-	From ring.Point // for Scan, instead of Key
+	Op    Op
+	Flags Flags
+	Key   []byte
+	From  ring.Point // for Scan, in the place of the key's point
 
-	// For writes.
-	Value     []byte
-	Condition Condition
-	Version   uint64        // for IfVersion
+	Value    []byte
+	Number   int64  // to add; the offset for SetRange; about how many keys a Scan looks at
+	Version  uint64 // for IfVersion, and for Watch, where zero is no value
+	Expected []byte // for IfValue
+	AtMost   int
+
 	TTL       time.Duration // zero: the value does not expire, unless at ExpiresAt
 	ExpiresAt int64         // Unix milliseconds
 
@@ -65,24 +93,39 @@ func (r *Request) Code(c *wire.Codec) {
 	}
 	c.Bytes(&r.Key, wire.MaxKey) // first, so that a node can look ahead cheaply
 	wire.Uint(c, &r.Op)
-	c.Require(r.Op < opCount, "unknown operation")
-	if r.Op == Scan {
-		wire.Uint(c, &r.From)
-	}
-	if r.Op.Writes() {
-		c.Bytes(&r.Value, wire.MaxValue)
-		wire.Uint(c, &r.Condition)
-		c.Require(r.Condition < conditionCount, "unknown condition")
-		if r.Condition == IfVersion {
-			wire.Uint(c, &r.Version)
-		}
-		wire.Int(c, &r.TTL)
-		wire.Int(c, &r.ExpiresAt)
-		c.Require(r.TTL >= 0 && r.ExpiresAt >= 0, "negative lifetime")
+	wire.Uint(c, &r.Flags)
+	if r.Op != Get || r.Flags != 0 {
+		r.codeArguments(c)
 	}
 	c.Bool(&r.Searching)
 	if r.Searching {
 		wire.Uint(c, &r.Silent)
+	}
+}
+
+func (r *Request) codeArguments(c *wire.Codec) {
+	c.Require(r.Op < opCount && r.Flags < flagLimit, "unknown operation or flag")
+	if r.Op == Scan {
+		wire.Uint(c, &r.From)
+	}
+	if r.Op == Scan || r.Op == Incr || r.Op == SetRange {
+		wire.Int(c, &r.Number)
+		c.Require(r.Op == Incr || r.Number >= 0, "negative offset or limit")
+	}
+	if r.Op == Watch || r.Flags.Has(IfVersion) {
+		wire.Uint(c, &r.Version)
+	}
+	if r.Flags.Has(IfValue) {
+		c.Bytes(&r.Expected, wire.MaxValue)
+	}
+	if r.Flags.Has(IfAtMost) {
+		wire.Int(c, &r.AtMost)
+	}
+	if r.Op >= ReadBatch {
+		c.Bytes(&r.Value, wire.MaxValue)
+		wire.Int(c, &r.TTL)
+		wire.Int(c, &r.ExpiresAt)
+		c.Require(r.TTL >= 0 && r.ExpiresAt >= 0, "negative lifetime")
 	}
 }
 
@@ -94,84 +137,15 @@ func (r *Request) Point() ring.Point {
 	return ring.Hash(r.Key)
 }
 
+// Spurns reports whether a value is longer than the request will deal with.
+func (r *Request) Spurns(value []byte) bool { return r.Flags.Has(IfAtMost) && len(value) > r.AtMost }
+
+// Size returns the bytes of the request's key and values.
+func (r *Request) Size() int { return len(r.Key) + len(r.Value) + len(r.Expected) }
+
 // Clone returns a request that shares no memory with r.
 func (r *Request) Clone() *Request {
 	clone := *r
-	clone.Key, clone.Value = bytes.Clone(r.Key), bytes.Clone(r.Value)
+	clone.Key, clone.Value, clone.Expected = bytes.Clone(r.Key), bytes.Clone(r.Value), bytes.Clone(r.Expected)
 	return &clone
 }
-
-// An Outcome is how a Request ended.
-type Outcome uint8
-
-// The outcomes. Only Done and Unknown can have changed anything.
-const (
-	Done Outcome = iota
-	NotFound
-	Conflict
-	Unknown    // the write may have happened, or may yet
-	Elsewhere  // this node does not serve the key just now: see the Route
-	Overloaded // a queue is full
-	outcomeCount
-)
-
-// Final reports whether asking again, here or elsewhere, is pointless or unsafe.
-func (o Outcome) Final() bool { return o <= Unknown }
-
-// A Reply answers a Request.
-type Reply struct {
-	Outcome   Outcome
-	Version   uint64
-	ExpiresAt int64 // Unix milliseconds; zero is never
-	Value     []byte
-	Route     *Route
-}
-
-// Code implements wire.Body. Decoding copies the value.
-func (r *Reply) Code(c *wire.Codec) {
-	wire.Uint(c, &r.Outcome)
-	c.Require(r.Outcome < outcomeCount, "unknown outcome")
-	wire.Uint(c, &r.Version)
-	wire.Int(c, &r.ExpiresAt)
-	c.Bytes(&r.Value, wire.MaxValue)
-	routed := r.Route != nil
-	c.Bool(&routed)
-	if c.Decoding() {
-		r.Value, r.Route = bytes.Clone(r.Value), nil
-		if routed {
-			r.Route = new(Route)
-		}
-	}
-	if routed {
-		r.Route.Code(c)
-	}
-}
-
-// A Route is what a node knows of who serves a key. From the primary it is certain, and holds
-// for all of Arc; from anyone else it says whom to ask next.
-type Route struct {
-	Arc     ring.Arc
-	Holders []wire.Peer // the primary first
-	Awaited []wire.Peer // silent nodes that keep the key from being served
-}
-
-// Code implements wire.Body.
-func (r *Route) Code(c *wire.Codec) {
-	CodeArc(&r.Arc, c)
-	CodePeers(&r.Holders, c)
-	CodePeers(&r.Awaited, c)
-}
-
-// A Replier takes replies to its caller. Reply neither blocks nor keeps body.
-type Replier interface {
-	Reply(call uint64, body wire.Body)
-}
-
-// A Caller is where the one reply to a call goes.
-type Caller struct {
-	Via  Replier
-	Call uint64
-}
-
-// Reply answers the call.
-func (c Caller) Reply(body wire.Body) { c.Via.Reply(c.Call, body) }

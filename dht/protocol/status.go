@@ -20,6 +20,7 @@ type Status struct {
 	Settings
 	Weight    float64     `json:"weight"`
 	Zone      string      `json:"zone"`
+	Backend   string      `json:"backend,omitempty"` // the server that it offers to the proxies
 	Joined    bool        `json:"joined"`
 	Leaving   bool        `json:"leaving"`
 	Positions []Pointers  `json:"positions"`
@@ -29,6 +30,8 @@ type Status struct {
 	Era       uint64      `json:"era"`          // the highest number of any that it has met
 	Keys      uint64      `json:"keys"`         // copies held
 	Memory    int64       `json:"memory_bytes"` // of the table
+	MaxMemory int64       `json:"max_memory_bytes"`
+	Counters  Counters    `json:"counters"`
 }
 
 // Code implements wire.Body.
@@ -37,6 +40,7 @@ func (s *Status) Code(c *wire.Codec) {
 	s.Settings.Code(c)
 	c.Float(&s.Weight)
 	c.String(&s.Zone, wire.MaxText)
+	c.String(&s.Backend, wire.MaxText)
 	c.Bool(&s.Joined)
 	c.Bool(&s.Leaving)
 	wire.List(c, &s.Positions, MaxPositions, (*Pointers).Code)
@@ -46,6 +50,29 @@ func (s *Status) Code(c *wire.Codec) {
 	wire.Uint(c, &s.Era)
 	wire.Uint(c, &s.Keys)
 	wire.Int(c, &s.Memory)
+	wire.Int(c, &s.MaxMemory)
+	s.Counters.Code(c)
+}
+
+// Counters are what a node has done since it started.
+type Counters struct {
+	Reads     uint64 `json:"reads"` // requests received, served or not
+	Writes    uint64 `json:"writes"`
+	Lookups   uint64 `json:"lookups"`  // that succeeded, for callers and for moves
+	Hops      uint64 `json:"hops"`     // of those lookups
+	Verdicts  uint64 `json:"verdicts"` // that it has learned of, on nodes that failed
+	TakeOvers uint64 `json:"take_overs"`
+	Adds      uint64 `json:"adds"`
+	Drops     uint64 `json:"drops"`
+	Evicted   uint64 `json:"evicted"` // keys, as their primary
+	Expired   uint64 `json:"expired"`
+}
+
+// Code implements wire.Body.
+func (n *Counters) Code(c *wire.Codec) {
+	for _, counter := range []*uint64{&n.Reads, &n.Writes, &n.Lookups, &n.Hops, &n.Verdicts, &n.TakeOvers, &n.Adds, &n.Drops, &n.Evicted, &n.Expired} {
+		wire.Uint(c, counter)
+	}
 }
 
 // A Position is a point and the node that stands on it.
@@ -110,11 +137,12 @@ const (
 // ArcStatus describes a node's copy of one arc.
 type ArcStatus struct {
 	ring.Arc
-	Role    Role    `json:"role"`
-	Epoch   Epoch   `json:"epoch"`
-	Members Members `json:"members"`
-	Keys    uint64  `json:"keys"`
-	Move    string  `json:"move,omitempty"` // the operation under way, in words
+	Role    Role        `json:"role"`
+	Epoch   Epoch       `json:"epoch"`
+	Members Members     `json:"members"`
+	Keys    uint64      `json:"keys"`
+	Move    string      `json:"move,omitempty"`    // the operation under way, in words
+	Awaited []wire.Peer `json:"awaited,omitempty"` // members that do not answer, and that the arc waits for
 }
 
 // Code implements wire.Body.
@@ -125,4 +153,5 @@ func (a *ArcStatus) Code(c *wire.Codec) {
 	a.Members.Code(c)
 	wire.Uint(c, &a.Keys)
 	c.String(&a.Move, wire.MaxText)
+	CodePeers(&a.Awaited, c)
 }

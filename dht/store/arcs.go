@@ -15,12 +15,16 @@ const lastPoint = ^ring.Point(0)
 // Stop only between points, or the rest of the entries on last are missed; and if last is arc.To
 // the walk is over, since that arc would be the whole ring.
 func (t *Table) Walk(arc ring.Arc, visit func(Entry) bool) {
+	t.walk(arc, func(r record) bool { return visit(r.entry()) })
+}
+
+func (t *Table) walk(arc ring.Arc, visit func(record) bool) {
 	for more := true; more; {
 		arc, more = t.walkLeaf(arc, visit)
 	}
 }
 
-func (t *Table) walkLeaf(arc ring.Arc, visit func(Entry) bool) (rest ring.Arc, more bool) {
+func (t *Table) walkLeaf(arc ring.Arc, visit func(record) bool) (rest ring.Arc, more bool) {
 	t.mu.RLock()
 	defer t.mu.RUnlock()
 	l := t.leafAt(arc.From + 1)
@@ -31,7 +35,7 @@ func (t *Table) walkLeaf(arc ring.Arc, visit func(Entry) bool) (rest ring.Arc, m
 		if (i-first)%warmedAtOnce == 0 {
 			t.warmSlots(s[i*slotSize : min(i+warmedAtOnce, end)*slotSize])
 		}
-		if !visit(t.record(s.ref(i)).entry()) {
+		if !visit(t.record(s.ref(i))) {
 			return rest, false
 		}
 	}
@@ -91,7 +95,7 @@ func (t *Table) digestNode(arc ring.Arc) (d Digest, rest ring.Arc, more bool) {
 		if n.children == nil {
 			s := t.slots(n)
 			for i, end := t.bounds(leaf{n, depth}, head); i < end; i++ {
-				d.add(Digest{Sum: t.record(s.ref(i)).sum(), Count: 1})
+				d.add(t.record(s.ref(i)).digest())
 			}
 			return d, rest, more
 		}

@@ -30,18 +30,24 @@ func (e Entry) Sum() uint64 {
 	return xxh3.Hash(parts[:])
 }
 
+// Footprint returns about how many bytes the entry takes in a table.
+func (e *Entry) Footprint() int64 { return int64(cellSize(recordSize(e)) + slotSize) }
+
 // A Digest summarises a set of entries. Equal sets have equal digests, however they came about.
 type Digest struct {
 	// Sum is the total of the entries' sums, wrapping on overflow.
 	Sum uint64
 	// Count is the number of entries.
 	Count uint64
+	// Bytes is the total of the entries' footprints.
+	Bytes uint64
 }
 
 func (d *Digest) add(other Digest) {
 	d.Sum += other.Sum
 	d.Count += other.Count
+	d.Bytes += other.Bytes
 }
 
 // negated returns the digest that cancels d when added to it.
-func (d Digest) negated() Digest { return Digest{Sum: -d.Sum, Count: -d.Count} }
+func (d Digest) negated() Digest { return Digest{Sum: -d.Sum, Count: -d.Count, Bytes: -d.Bytes} }

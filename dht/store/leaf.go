@@ -114,7 +114,7 @@ func (t *Table) insertSlot(l leaf, i int, p ring.Point, r ref) {
 func (t *Table) appendSlot(l leaf, r ref) {
 	rec := t.record(r)
 	t.insertSlot(l, int(l.digest.Count), rec.point(), r)
-	l.digest.add(Digest{Sum: rec.sum(), Count: 1})
+	l.digest.add(rec.digest())
 }
 
 // removeSlot undoes insertSlot. The caller must then take the record out of the leaf's digest.

@@ -143,7 +143,7 @@ func (m *machine) read(t *rapid.T) {
 	want := m.model.within(arc)
 	var digest Digest
 	for _, e := range want {
-		digest.add(Digest{Sum: e.Sum(), Count: 1})
+		digest.add(Digest{Sum: e.Sum(), Count: 1, Bytes: uint64(e.Footprint())})
 	}
 	if got := m.table.Digest(arc); got != digest {
 		t.Fatalf("Digest(%v) = %v, want %v", arc, got, digest)

@@ -11,6 +11,7 @@ import (
 //
 //	point    8 bytes
 //	version  8 bytes
+//	used     2 bytes of the table's recency
 //	uvarint  the key's length, doubled, plus one if there is an expiry
 //	uvarint  the value's length
 //	expiry   8 bytes, unless zero
@@ -19,7 +20,8 @@ import (
 type record []byte
 
 const (
-	lengthsAt = 16
+	usedAt    = 16
+	lengthsAt = 18
 	// rehashMax is the most bytes that are hashed again when a sum is needed, to save storing it.
 	rehashMax = 256
 )
@@ -89,3 +91,5 @@ func (r record) sum() uint64 {
 	}
 	return e.Sum()
 }
+
+func (r record) digest() Digest { return Digest{r.sum(), 1, uint64(len(r) + slotSize)} }

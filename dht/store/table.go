@@ -32,6 +32,7 @@ type Table struct {
 	records  heap
 	leaves   heap
 	spare    pagePool
+	recency  recency
 }
 
 // New returns an empty table, at the cost of one small allocation.
@@ -86,14 +87,15 @@ func (t *Table) Put(e Entry) {
 	i, found := t.search(s, l.tag(e.Point), e.Point, e.Key)
 	if !found {
 		t.insertSlot(l, i, e.Point, t.newRecord(&e, sum, size, large))
-		t.account(e.Point, Digest{Sum: sum, Count: 1})
+		t.account(e.Point, Digest{sum, 1, uint64(size + slotSize)})
 		return
 	}
 	oldRef := s.ref(i)
 	old := t.record(oldRef)
-	t.account(e.Point, Digest{Sum: sum - old.sum()})
+	t.account(e.Point, Digest{Sum: sum - old.sum(), Bytes: uint64(size - len(old))})
 	if large == nil && len(old) == size {
 		old.write(&e, sum)
+		t.stamp(old)
 		return
 	}
 	s.set(i, s.tag(i), t.newRecord(&e, sum, size, large))
@@ -134,10 +136,12 @@ func (t *Table) record(r ref) record { return t.records.cell(r) }
 // newRecord stores e in a cell of the given size, unless it is already written in large.
 func (t *Table) newRecord(e *Entry, sum uint64, size int, large record) ref {
 	if large != nil {
+		t.stamp(large)
 		return t.records.addPage(large, size)
 	}
 	r := t.records.alloc(size)
 	t.record(r).write(e, sum)
+	t.stamp(t.record(r))
 	return r
 }
 
@@ -160,6 +164,6 @@ func (t *Table) remove(l leaf, i int) {
 	r := t.slots(l.node).ref(i)
 	rec := t.record(r)
 	t.removeSlot(l, i)
-	t.account(rec.point(), Digest{Sum: rec.sum(), Count: 1}.negated())
+	t.account(rec.point(), rec.digest().negated())
 	t.freeRecord(r)
 }

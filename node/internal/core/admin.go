@@ -2,6 +2,7 @@ package core
 
 import (
 	"github.com/ringlet-dht/ringlet/dht/protocol"
+	"github.com/ringlet-dht/ringlet/dht/ring"
 	"github.com/ringlet-dht/ringlet/dht/store"
 	"github.com/ringlet-dht/ringlet/node/internal/chord"
 	"github.com/ringlet-dht/ringlet/transport/wire"
@@ -22,7 +23,8 @@ func (c *Core) Table() *store.Table { return c.replica.Table() }
 // Status describes this node.
 func (c *Core) Status() protocol.Status {
 	s := protocol.Status{
-		Member: c.lease.Self(), Settings: c.cfg.Settings, Weight: c.cfg.Weight, Zone: c.cfg.Zone,
+		Member: c.lease.Self(), Settings: c.cfg.Settings, Weight: c.cfg.Weight, Zone: c.cfg.Zone, Backend: c.cfg.Backend,
+		MaxMemory: c.cfg.MaxMemory, Counters: *c.env.Counters,
 		Joined: c.router.Joined(), Leaving: c.departure != nil,
 		Standing: c.lease.Standing(), Arcs: c.custody.Status(), Era: c.custody.HighestEra(), Memory: c.Table().Bytes(),
 	}
@@ -50,7 +52,7 @@ func positions(entries []chord.Entry) []protocol.Position {
 // Walk looks a point up, and answers with the way that it took.
 func (c *Core) Walk(req *protocol.Lookup, caller protocol.Caller) {
 	c.busy = true
-	c.router.Lookup(req.Point, c.cfg.Settings.Replicas, func(route chord.Route, err error) {
+	c.lookup(req.Point, func(route chord.Route, err error) {
 		walk := protocol.Walk{Wanted: nodePeers(route.Wanted)}
 		if err != nil {
 			walk.Problem = err.Error()
@@ -66,6 +68,16 @@ func (c *Core) Walk(req *protocol.Lookup, caller protocol.Caller) {
 	})
 }
 
+func (c *Core) lookup(p ring.Point, done func(chord.Route, error)) {
+	c.router.Lookup(p, c.cfg.Settings.Replicas, func(route chord.Route, err error) {
+		if err == nil {
+			c.env.Counters.Lookups++
+			c.env.Counters.Hops += uint64(len(route.Path))
+		}
+		done(route, err)
+	})
+}
+
 // Restart carries out an operator's recover on this node.
 func (c *Core) Restart(req *protocol.Restart, caller protocol.Caller) {
 	restart := func() {
@@ -78,6 +90,16 @@ func (c *Core) Restart(req *protocol.Restart, caller protocol.Caller) {
 	}
 	c.env.Log.Warn().Msg("recover: giving up on this node's jury and going on as a new incarnation")
 	c.lease.Reincarnate(restart)
+}
+
+// ServesItsOwn reports whether this node holds its lease and serves every arc that routing gives it.
+func (c *Core) ServesItsOwn() bool {
+	for _, p := range c.router.Table().Positions {
+		if route, ok := c.router.Wanted(p.Point, 1); ok && !c.replica.ServingAll(route.Arc) {
+			return false
+		}
+	}
+	return !c.lease.Lapsed()
 }
 
 // Neighbours returns the nodes that follow this one's positions.

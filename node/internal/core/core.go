@@ -27,17 +27,20 @@ const routingPace = 32
 
 // Config is what a Core needs.
 type Config struct {
-	Env       host.Env // its Period is taken from Settings
+	Env       host.Env // New fills in its Period and Counters
 	Settings  protocol.Settings
 	Positions []ring.Point
 	Weight    float64
 	Zone      string
+	Backend   string
+	// MaxMemory bounds the table, in bytes. Zero is no bound.
+	MaxMemory int64
 	// RoutingIdle is the time between routing's checks while nothing changes, if not the default.
 	RoutingIdle time.Duration
 	// Forward passes a request on to a primary that its caller cannot reach, and sees that the
 	// caller is answered. It does not keep req.
 	Forward func(to wire.Peer, req *protocol.Request, caller protocol.Caller)
-	// SetAside may save the table's entries in an arc, which an operator's recover has given up.
+	// SetAside may save the table's entries in an arc, which a newer era has given up.
 	SetAside func(ring.Arc)
 }
 
@@ -73,7 +76,7 @@ type Core struct {
 // New returns a node that is on no ring. Restore its disk, if it has one, and then call one of
 // Found, Join and Resume.
 func New(cfg Config) *Core {
-	cfg.Env.Period = cfg.Settings.Lease
+	cfg.Env.Period, cfg.Env.Counters = cfg.Settings.Lease, new(protocol.Counters)
 	c := &Core{cfg: cfg, env: cfg.Env}
 	links := (*links)(c)
 	c.patience = patience{real: c.env.Clock, period: c.env.Period, due: c.env.Now()}
@@ -87,8 +90,8 @@ func New(cfg Config) *Core {
 	})
 	c.lease = lease.New(c.env, links, links)
 	c.streams = stream.New(patient, c.reach.SilentFor, func(out *stream.Out) { c.custody.StreamBroke(out) })
-	c.replica = replica.New(c.env, links)
-	c.custody = custody.New(c.env, custody.Parts{Routing: links, Lease: c.lease, Streams: c.streams, Replica: c.replica, SetAside: cfg.SetAside}, cfg.Settings.Replicas)
+	c.replica = replica.New(c.env, links, replica.Limit{Bytes: cfg.MaxMemory, Evict: cfg.Settings.Cache})
+	c.custody = custody.New(c.env, custody.Parts{Routing: links, Lease: c.lease, Streams: c.streams, Replica: c.replica, SetAside: cfg.SetAside}, cfg.Settings)
 	return c
 }
 
@@ -231,7 +234,7 @@ func (c *Core) Flush() {
 	if c.stopped {
 		return
 	}
-	c.streams.Flush()
+	c.streams.Flush(c.replica.Free())
 	if changes := c.router.Changes(); changes != c.routing {
 		c.routing, c.neighbours, c.busy = changes, nodePeers(c.router.Neighbours()), true
 		for _, p := range c.neighbours {

@@ -51,7 +51,7 @@ func (l *links) Wanted(p ring.Point) (custody.Wish, bool) {
 }
 
 func (l *links) Lookup(p ring.Point, done func(custody.Wish, bool)) {
-	l.router.Lookup(p, l.cfg.Settings.Replicas, func(route chord.Route, err error) {
+	(*Core)(l).lookup(p, func(route chord.Route, err error) {
 		done(custody.Wish{Arc: route.Arc, Holders: nodePeers(route.Wanted)}, err == nil && len(route.Wanted) > 0)
 	})
 }

@@ -29,6 +29,10 @@ func (w *Warden) onFence(in *stream.In, m *fence) {
 
 	w.meetEra(m.arc, m.ballot)
 	if m.purpose == toAdd {
+		if !w.Replica.Reserve(m.arc, m.bytes) {
+			in.Answer(&stream.Refusal{NoRoom: true})
+			return
+		}
 		w.Replica.Keep(m.arc)
 	}
 	answer := &promise{jury: w.Lease.Jury(), until: m.arc.To}
@@ -102,6 +106,7 @@ func (w *Warden) setRecord(arc ring.Arc, epoch protocol.Epoch, record protocol.M
 		c.vacancy = vacancy{away, w.env.Now() + awayFor}
 	}
 	w.trust(&c)
+	w.Replica.Unreserve(arc)
 	w.claims.Set(arc, c)
 	w.save(arc, &c)
 	w.recordsChanged, w.due = true, true
@@ -127,6 +132,7 @@ func (w *Warden) release(arc ring.Arc, keepOpen *stream.In) {
 		w.save(piece, c)
 	}
 	w.endTerms(arc)
+	w.Replica.Unreserve(arc)
 	if !returning {
 		w.Replica.Discard(arc)
 	}

@@ -57,6 +57,7 @@ type Warden struct {
 	env host.Env
 	Parts
 	replicas int
+	cache    bool
 
 	claims  ring.Map[claim]
 	terms   ring.Map[*term]
@@ -92,9 +93,9 @@ type vacancy struct {
 	until time.Duration
 }
 
-// New returns the core of a node that holds nothing, on a ring that keeps so many replicas.
-func New(env host.Env, parts Parts, replicas int) *Warden {
-	return &Warden{env: env, Parts: parts, replicas: replicas}
+// New returns the core of a node that holds nothing, on a ring with those settings.
+func New(env host.Env, parts Parts, settings protocol.Settings) *Warden {
+	return &Warden{env: env, Parts: parts, replicas: settings.Replicas, cache: settings.Cache}
 }
 
 // Restore takes back one entry that was saved to disk.

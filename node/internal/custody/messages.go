@@ -69,6 +69,7 @@ type fence struct {
 	scope
 	purpose purpose
 	epoch   protocol.Epoch // of the sender's record
+	bytes   uint64         // of the copy that an add will bring
 }
 
 func (*fence) Kind() wire.Kind { return kindFence }
@@ -78,6 +79,7 @@ func (m *fence) Code(c *wire.Codec) {
 	wire.Uint(c, &m.purpose)
 	c.Require(m.purpose <= toRecover, "unknown purpose")
 	m.epoch.Code(c)
+	wire.Uint(c, &m.bytes)
 }
 
 // promise answers a fence.

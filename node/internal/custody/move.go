@@ -12,13 +12,13 @@ import (
 // add makes another node a holder, while writes go on.
 func (w *Warden) add(t *term, peer wire.Peer) {
 	op := &operation{purpose: toAdd, name: "adding " + peer.String(), newcomer: protocol.Member{Peer: peer}, harmless: true}
-	if t.op, op.cost = op, 1; w.Replica.Table().Digest(t.arc).Count > 0 {
+	if t.op, op.cost, op.bytes = op, 1, w.Replica.Table().Digest(t.arc).Bytes; op.bytes > 0 {
 		op.cost = copyCost
 	}
 	old := t.backups
 	var newcomer *stream.Out
 	w.askPromise(t, peer, t.epoch, func(p *promise, out *stream.Out) bool {
-		op.newcomer, newcomer = p.jury.Member, out
+		op.newcomer, newcomer, t.full = p.jury.Member, out, wire.Peer{}
 		return !p.holder && !w.Lease.HasVerdict(op.newcomer)
 	})
 	t.after(func() {
@@ -33,12 +33,26 @@ func (w *Warden) add(t *term, peer wire.Peer) {
 					w.installOn(t, []*stream.Out{newcomer}, func() {
 						w.replicate(t)
 						w.finish(t)
+						w.env.Counters.Adds++
 						w.env.Log.Info().Stringer("arc", t.arc).Stringer("to", peer).Int("keys", copied.Sent).Msg("added a copy")
 					})
 				})
 			})
 		})
 	})
+}
+
+// declined deals with a newcomer that has no room. A store waits for some, and a cache makes it.
+func (w *Warden) declined(t *term, newcomer wire.Peer) {
+	rest := w.env.Period
+	if w.cache {
+		w.Replica.Thin(t.arc)
+		rest /= 4
+	} else if t.full.ID == 0 {
+		w.env.Log.Warn().Stringer("arc", t.arc).Stringer("peer", newcomer).Int("copies", len(t.record)).
+			Msg("the node has no room for a copy: delete keys, add nodes or raise its --max-memory")
+	}
+	t.full, t.restAt = newcomer, w.env.Now()+w.env.Jitter(rest)
 }
 
 // drop takes a live member out of the record.
@@ -61,6 +75,7 @@ func (w *Warden) drop(t *term, member protocol.Member) {
 					w.replicate(t)
 					w.finish(t)
 					w.report(member.Peer, t.arc) // it is free to leave
+					w.env.Counters.Drops++
 					w.env.Log.Info().Stringer("arc", t.arc).Stringer("from", member.Peer).Msg("dropped a copy")
 				})
 			})

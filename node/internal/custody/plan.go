@@ -110,7 +110,7 @@ func (w *Warden) move(t *term, now time.Duration, mayAdd bool) {
 			return w.Routing.Suspects(p.ID) || w.Lease.Leaving(p.ID) || keptFor != 0 && p.ID != keptFor && p != owner
 		})
 		if t.queued = !mayAdd; mayAdd && len(missing) > 0 {
-			w.add(t, missing[0])
+			w.add(t, missing[(protocol.IndexPeer(missing, t.full.ID)+1)%len(missing)]) // after any that had no room
 		}
 	case owner.ID != w.env.Self.ID || hasSpare:
 	case t.arc.From == wish.Arc.From:

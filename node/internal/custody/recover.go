@@ -33,7 +33,7 @@ func (w *Warden) serveAlone(t *term) {
 }
 
 // StartEra makes this node the sole holder of some arcs, from whatever record it has of each or
-// else empty, and asks nobody. It is how a ring is founded, and how an operator restarts arcs
+// else empty (a cache always), and asks nobody. It is how a ring is founded, and how an operator restarts arcs
 // that cannot come back by themselves.
 func (w *Warden) StartEra(arcs []ring.Arc, above uint64, why string) {
 	era := protocol.Era{Number: max(above+1, w.HighestEra()+1, uint64(w.env.Clock.Now().Wall/time.Microsecond)), Node: w.env.Self.ID}
@@ -41,7 +41,7 @@ func (w *Warden) StartEra(arcs []ring.Arc, above uint64, why string) {
 	for _, arc := range arcs {
 		w.endTerms(arc)
 		for piece, c := range w.claims.Edit(arc) {
-			if c.record == nil {
+			if c.record == nil || w.cache { // a copy may have missed a delete
 				w.Replica.Clear(piece)
 			}
 		}

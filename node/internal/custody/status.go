@@ -42,6 +42,8 @@ func (w *Warden) Status() []protocol.ArcStatus {
 			continue
 		}
 		s := protocol.ArcStatus{Arc: arc, Role: protocol.Newcomer, Epoch: c.installed, Members: c.record}
+		route, _ := w.Route(arc.To)
+		s.Awaited = route.Awaited
 		t := w.termAt(arc.To)
 		switch {
 		case t != nil && t.state == served:
@@ -58,6 +60,8 @@ func (w *Warden) Status() []protocol.ArcStatus {
 			s.Move = "about to take over"
 		case t != nil && !t.content && w.keptFor(t, w.env.Now()) != 0:
 			s.Move = "a copy short, for up to a minute, while node " + c.vacancy.node.String() + " is away"
+		case t != nil && !t.content && t.full.ID != 0:
+			s.Move = "waiting for room on " + t.full.String()
 		case t != nil && !t.content:
 			s.Move = "not yet on its wanted holders"
 		}

@@ -77,6 +77,7 @@ func (w *Warden) bid(t *term, then func()) {
 // serve ends a take over or a recover.
 func (w *Warden) serve(t *term, backups []*stream.Out) {
 	w.finish(t)
+	w.env.Counters.TakeOvers++
 	event := w.env.Log.Debug()
 	if t.why != "" {
 		event = w.env.Log.Info().Str("why", t.why)

@@ -28,6 +28,7 @@ type term struct {
 	queued   bool          // it waits only for its turn to add
 	content  bool          // the arc is where routing wants it
 	wish     wishCache
+	full     wire.Peer // the last newcomer that had no room for it
 }
 
 type termState uint8
@@ -44,6 +45,7 @@ type operation struct {
 	purpose  purpose
 	name     string           // for status
 	cost     int              // of an add, against addBudget
+	bytes    uint64           // of the copy that an add makes
 	newcomer protocol.Member  // of an add
 	fenced   protocol.Members // by a take over
 	harmless bool             // it has changed nothing yet, so it can simply be forgotten
@@ -197,11 +199,16 @@ func (w *Warden) Refused(p ring.Point, ballot uint64, refusal stream.Answer) {
 
 // refused ends an operation on an answer that it did not want.
 func (w *Warden) refused(t *term, a stream.Answer) {
-	if r, ok := a.(*stream.Refusal); ok && r.Promised != (protocol.Ballot{}) {
+	r, _ := a.(*stream.Refusal)
+	if r != nil && r.Promised != (protocol.Ballot{}) {
 		t.op.harmless = false // only a higher ballot gets past it
 	}
+	newcomer := t.op.newcomer.Peer
 	w.fail(t)
 	w.heed(a)
+	if r != nil && r.NoRoom {
+		w.declined(t, newcomer)
+	}
 }
 
 // heed learns from the ballot in a refusal.
@@ -243,7 +250,7 @@ func (w *Warden) await(t *term, out *stream.Out) func(refusal stream.Answer) {
 func (w *Warden) askPromise(t *term, to wire.Peer, epoch protocol.Epoch, promised func(*promise, *stream.Out) bool) {
 	op, out := t.op, w.Streams.To(to)
 	done := w.await(t, out)
-	out.Send(&fence{t.scope(), op.purpose, epoch}, stream.WaiterFunc(func(a stream.Answer) {
+	out.Send(&fence{t.scope(), op.purpose, epoch, op.bytes}, stream.WaiterFunc(func(a stream.Answer) {
 		p, ok := a.(*promise)
 		if ok {
 			w.Lease.Learn(p.jury) // may be news of a verdict, which ends the operation

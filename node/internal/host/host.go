@@ -10,6 +10,7 @@ import (
 
 	"github.com/rs/zerolog"
 
+	"github.com/ringlet-dht/ringlet/dht/protocol"
 	"github.com/ringlet-dht/ringlet/transport/wire"
 )
 
@@ -22,6 +23,8 @@ type Env struct {
 	Disk   Disk
 	Rand   *rand.Rand
 	Log    zerolog.Logger
+	// Counters are shared by all of a node's cores.
+	Counters *protocol.Counters
 }
 
 // Now reads the monotonic clock.

@@ -121,6 +121,7 @@ func (k *Keeper) judge(m protocol.Member, failed, succeeded bool) {
 		return
 	}
 	if failed && k.files.Get(m.ID) != nil {
+		k.env.Counters.Verdicts++
 		k.env.Log.Warn().Stringer("peer", m.Peer).Uint64("incarnation", m.Incarnation).Msg("verdict: the node has lost its lease for good")
 	}
 	k.judged[m.ID] = m.Incarnation

@@ -59,25 +59,25 @@ func (m *prune) applyTo(r *Replica) {
 // entries can be forgotten. It returns the last point done, and whether that is the ring's top.
 func (r *Replica) SaveKeys(after ring.Point, bytes int) (last ring.Point, wrapped bool) {
 	var entry Stored
-	done := r.walk(ring.Arc{From: after, To: math.MaxUint64}, bytes, func(e store.Entry) {
+	done := r.walk(ring.Arc{From: after, To: math.MaxUint64}, bytes, func(e store.Entry) int {
 		entry.Entry = e
 		r.env.Disk.Save(&entry)
+		return entrySize(e)
 	})
 	return done.To, done.To == math.MaxUint64
 }
 
-// walk visits about so many bytes of entries from the start of arc, and returns the part of arc
-// that it has covered. Keys that share a point stay together.
-func (r *Replica) walk(arc ring.Arc, bytes int, visit func(store.Entry)) (covered ring.Arc) {
+// walk visits entries from the start of arc until their costs use up a budget, and returns the part
+// of arc that it has covered. Keys that share a point stay together.
+func (r *Replica) walk(arc ring.Arc, budget int, visit func(store.Entry) (cost int)) (covered ring.Arc) {
 	covered = arc
 	last, first := arc.From, true
 	r.table.Walk(arc, func(e store.Entry) bool {
-		if bytes <= 0 && !first && e.Point != last {
+		if budget <= 0 && !first && e.Point != last {
 			covered.To = last
 			return false
 		}
-		visit(e)
-		bytes -= entrySize(e)
+		budget -= visit(e)
 		last, first = e.Point, false
 		return true
 	})

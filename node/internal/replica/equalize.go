@@ -139,7 +139,7 @@ func orRefusal(a stream.Answer) stream.Answer {
 func (e *Equalizer) sendEntries(budget int) (sent int) {
 	next := &e.unequal[len(e.unequal)-1]
 	write, covered := Write{ballot: e.ballot}, prune{ballot: e.ballot}
-	covered.arc = e.replica.walk(next.arc, budget, func(entry store.Entry) {
+	covered.arc = e.replica.walk(next.arc, budget, func(entry store.Entry) int {
 		write.change.Entry = entry
 		e.send(&write, e)
 		e.Sent++
@@ -147,6 +147,7 @@ func (e *Equalizer) sendEntries(budget int) (sent int) {
 		if !next.empty {
 			covered.keep = append(covered.keep, entry.Sum())
 		}
+		return entrySize(entry)
 	})
 	if !next.empty {
 		e.send(&covered, e)

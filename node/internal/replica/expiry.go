@@ -21,13 +21,17 @@ type reaper struct {
 
 func (r *Replica) wallMillis() int64 { return int64(r.env.Clock.Now().Wall / time.Millisecond) }
 
-func (r *Replica) expired(e store.Entry) bool {
-	return e.ExpiresAt != 0 && e.ExpiresAt <= r.wallMillis()
-}
+func (r *Replica) expired(expiresAt int64) bool { return expiresAt != 0 && expiresAt <= r.wallMillis() }
 
 // expire deletes a key on every copy, or a next primary with a slower clock would bring it back.
 func (r *Replica) expire(svc *service, p ring.Point, key []byte) {
-	r.order(svc, store.Entry{Point: p, Key: key}, true, protocol.Caller{}, false)
+	r.env.Counters.Expired++
+	r.delete(svc, p, key)
+}
+
+// delete orders a delete that no caller asked for.
+func (r *Replica) delete(svc *service, p ring.Point, key []byte) {
+	r.order(svc, &update{change: Stored{store.Entry{Point: p, Key: key}, true}}, protocol.Caller{}, false)
 }
 
 func (r *Replica) reap() {
@@ -40,7 +44,7 @@ func (r *Replica) reap() {
 	for arc, svc := range r.services.Within(ring.Arc{From: r.reaper.after, To: r.reaper.after}) {
 		if *svc != nil && (*svc).serving && left > 0 {
 			r.table.Walk(arc, func(e store.Entry) bool {
-				if r.expired(e) {
+				if r.expired(e.ExpiresAt) {
 					dead = append(dead, store.Entry{Point: e.Point, Key: bytes.Clone(e.Key)})
 				}
 				left, r.reaper.after = left-1, e.Point
@@ -49,7 +53,12 @@ func (r *Replica) reap() {
 		}
 	}
 	for _, e := range dead {
-		r.expire(r.serving(e.Point), e.Point, e.Key)
+		// One delete may let waiting writes through, to the other keys too.
+		expired := false
+		r.table.View(e.Point, e.Key, func(now store.Entry) { expired = r.expired(now.ExpiresAt) })
+		if svc := r.serving(e.Point); svc != nil && expired {
+			r.expire(svc, e.Point, e.Key)
+		}
 	}
 	r.reaper.busy = len(dead) > reapedPerTick/10
 }

@@ -20,28 +20,36 @@ type inFlight struct {
 	all    []*write
 	latest map[ring.Point]*write // what a read of that point must wait for
 	bytes  int
+	growth int64
 	spare  []*write
 }
 
 func (f *inFlight) full() bool { return len(f.all) >= maxWritesInFlight || f.bytes >= maxBytesInFlight }
 
+// release gives a write's room to others.
+func (f *inFlight) release(w *write) {
+	f.bytes, f.growth, w.size, w.growth = f.bytes-w.size, f.growth-w.growth, 0, 0
+}
+
 type write struct {
 	replica *Replica
 	synced  func() // made once, and kept when the write is reused
 
-	point           ring.Point
-	ballot, version uint64
-	size            int
-	since           time.Duration // the last tick before it
-	caller          protocol.Caller
-	searching       bool
-	readers         []*call
+	point     ring.Point
+	ballot    uint64
+	result    protocol.Reply // if it is acknowledged
+	size      int
+	growth    int64
+	since     time.Duration // the last tick before it
+	caller    protocol.Caller
+	searching bool
+	readers   []*call
 
 	index   int // in inFlight.all; -1 once the write has ended
 	missing int // backups, and our own disk, that do not have it yet
 }
 
-func (r *Replica) newWrite(m *Write) *write {
+func (r *Replica) newWrite(u *update, ballot uint64) *write {
 	f := &r.inFlight
 	var w *write
 	if n := len(f.spare); n > 0 {
@@ -50,11 +58,11 @@ func (r *Replica) newWrite(m *Write) *write {
 		w = &write{replica: r}
 		w.synced = func() { w.Answered(nil) }
 	}
-	w.point, w.ballot, w.version = m.change.Point, m.ballot, m.change.Version
-	w.size, w.index = len(m.change.Key)+len(m.change.Value), len(f.all)
+	w.point, w.ballot, w.result, w.growth = u.change.Point, ballot, u.result, max(u.growth, 0)
+	w.size, w.index = len(u.change.Key)+len(u.change.Value)+len(u.result.Value), len(f.all)
 	w.since = r.tickedAt
 	f.all, f.latest[w.point] = append(f.all, w), w
-	f.bytes += w.size
+	f.bytes, f.growth = f.bytes+w.size, f.growth+w.growth
 	return w
 }
 
@@ -85,7 +93,7 @@ func (r *Replica) giveUpOnWrites() {
 	for _, w := range r.inFlight.all {
 		if age := r.tickedAt - w.since; age > hopeless*r.env.Period || cutOff && age > r.env.Period {
 			r.tell(w, protocol.Unknown)
-			r.inFlight.bytes, w.size = r.inFlight.bytes-w.size, 0
+			r.inFlight.release(w)
 		}
 	}
 	r.fillRoom()
@@ -108,7 +116,7 @@ func (r *Replica) remove(w *write) {
 	last := f.all[len(f.all)-1]
 	f.all[w.index], last.index = last, w.index
 	f.all, w.index = f.all[:len(f.all)-1], -1
-	f.bytes -= w.size
+	f.release(w)
 	if f.latest[w.point] == w {
 		delete(f.latest, w.point)
 	}
@@ -117,8 +125,9 @@ func (r *Replica) remove(w *write) {
 // tell answers a write's caller, if it still has one.
 func (r *Replica) tell(w *write, outcome protocol.Outcome) {
 	if w.caller.Via != nil {
-		r.answer(w.caller, w.point, w.searching, protocol.Reply{Outcome: outcome, Version: w.version})
-		w.caller = protocol.Caller{}
+		w.result.Outcome = outcome
+		r.answer(w.caller, w.point, w.searching, w.result)
+		w.caller, w.result.Value = protocol.Caller{}, nil
 	}
 }
 
@@ -127,6 +136,9 @@ func (r *Replica) conclude(w *write, outcome protocol.Outcome) {
 	r.tell(w, outcome)
 	for _, c := range r.waiting.take(&w.readers) {
 		r.finishRead(c)
+	}
+	if r.watchers.count > 0 {
+		r.wake(w.point)
 	}
 	for i := range r.drains {
 		if d := &r.drains[i]; d.arc.Contains(w.point) {

@@ -10,7 +10,11 @@ import (
 
 // Do carries out a client's request and answers it exactly once, now or later. It does not keep req.
 func (r *Replica) Do(req *protocol.Request, caller protocol.Caller) {
-	r.do(&call{request: req, caller: caller, point: req.Point()})
+	if req.Op == protocol.ReadBatch || req.Op == protocol.WriteBatch {
+		r.doBatch(req, caller)
+		return
+	}
+	r.begin(&call{request: req, caller: caller, point: req.Point()})
 }
 
 // A call is a request on its way through the replica.
@@ -18,7 +22,9 @@ type call struct {
 	request *protocol.Request
 	caller  protocol.Caller
 	point   ring.Point
+	batch   *batch        // that it came in, if any
 	since   time.Duration // when it first had to wait; from then on, request is the call's own
+	watched time.Duration // when it first waited for a change
 
 	// For a call that has read, and waits for a write to be acknowledged.
 	result  protocol.Reply
@@ -26,14 +32,23 @@ type call struct {
 	scanned ring.Arc
 }
 
+func (r *Replica) begin(c *call) {
+	if c.request.Op.Writes() {
+		r.env.Counters.Writes++
+	} else {
+		r.env.Counters.Reads++
+	}
+	r.do(c)
+}
+
 func (r *Replica) do(c *call) {
 	arc, slot := r.services.At(c.point)
 	svc, req := *slot, c.request
 	switch {
 	case svc == nil:
-		r.custody.Redirect(req, c.caller)
+		r.turnAway(c)
 	case !svc.serving:
-		r.wait(c, &r.waiting.turn)
+		r.postpone(c, &r.waiting.turn)
 	case req.Op.Writes():
 		r.doWrite(c, svc)
 	case req.Op == protocol.Scan:
@@ -45,78 +60,96 @@ func (r *Replica) do(c *call) {
 	}
 }
 
-func (r *Replica) doRead(c *call, svc *service) {
-	expired := false
-	found := r.table.View(c.point, c.request.Key, func(e store.Entry) {
-		if expired = r.expired(e); !expired {
-			r.answerRead(c, svc, protocol.Reply{Version: e.Version, ExpiresAt: e.ExpiresAt, Value: e.Value})
+// view calls see with the entry of c's key, if it has one that has not expired. As with the table's
+// View, see must not call the table or keep the entry.
+func (r *Replica) view(c *call, see func(store.Entry)) (found, expired bool) {
+	found = r.table.View(c.point, c.request.Key, func(e store.Entry) {
+		if expired = r.expired(e.ExpiresAt); !expired {
+			see(e)
 		}
 	})
-	if !found || expired {
-		r.answerAbsent(c, svc, expired, protocol.NotFound)
+	return found && !expired, expired
+}
+
+func (r *Replica) doRead(c *call, svc *service) {
+	found, expired := r.view(c, func(e store.Entry) {
+		result := protocol.Reply{Found: true, Version: e.Version, ExpiresAt: e.ExpiresAt}
+		switch req := c.request; {
+		case req.Spurns(e.Value):
+			result.Outcome, result.Number = protocol.Long, int64(len(e.Value))
+		case req.Op == protocol.Stat:
+			result.Number = int64(len(e.Value))
+		case req.Op == protocol.Watch && req.Version == e.Version:
+			r.watch(c, svc, result)
+			return
+		case !c.fits(e.Value):
+			return
+		default:
+			result.Value = e.Value
+		}
+		r.answerRead(c, svc, result)
+	})
+	switch absent := (protocol.Reply{Outcome: protocol.NotFound}); {
+	case found:
+		if r.room.Evict && c.request.Op == protocol.Get {
+			r.table.Touch(c.point, c.request.Key)
+		}
+	case expired:
+		r.expire(svc, c.point, c.request.Key)
+		r.do(c)
+	case c.request.Op == protocol.Watch && c.request.Version == 0:
+		r.watch(c, svc, absent)
+	default:
+		r.answerRead(c, svc, absent)
 	}
 }
 
 func (r *Replica) doWrite(c *call, svc *service) {
 	if r.inFlight.full() {
-		r.wait(c, &r.waiting.room)
+		r.postpone(c, &r.waiting.room)
 		return
 	}
 	// A write is safe without a lease, but it would likely never learn its fate.
 	if !r.custody.LeaseHeld() {
-		r.wait(c, &r.waiting.turn)
+		r.postpone(c, &r.waiting.turn)
 		return
 	}
-	req := c.request
-	if req.Condition != protocol.Always || req.Op == protocol.Delete {
-		var version uint64
-		var expired bool
-		found := r.table.View(c.point, req.Key, func(e store.Entry) { version, expired = e.Version, r.expired(e) })
-		// A write that does not happen is a read.
-		switch present := found && !expired; {
-		case !present && req.Condition == protocol.IfVersion:
-			r.answerAbsent(c, svc, expired, protocol.Conflict)
-			return
-		case !present && req.Op == protocol.Delete:
-			r.answerAbsent(c, svc, expired, protocol.NotFound)
-			return
-		case present && (req.Condition == protocol.IfAbsent || req.Condition == protocol.IfVersion && req.Version != version):
-			r.answerRead(c, svc, protocol.Reply{Outcome: protocol.Conflict})
-			return
-		}
+	var u update
+	var found, expired bool
+	if !blind(c.request) {
+		found, expired = r.view(c, func(old store.Entry) { u.decide(c.request, &old, r.wallMillis) })
 	}
-	entry := store.Entry{Point: c.point, Key: req.Key}
-	if req.Op == protocol.Put {
-		entry.Value, entry.ExpiresAt = req.Value, req.ExpiresAt
-		if req.TTL > 0 {
-			entry.ExpiresAt = r.wallMillis() + int64((req.TTL-1)/time.Millisecond) + 1
-		}
+	if !found {
+		u.decide(c.request, nil, r.wallMillis)
 	}
-	r.order(svc, entry, req.Op == protocol.Delete, c.caller, req.Searching)
+	u.change.Point = c.point
+	switch {
+	case expired && !u.writes:
+		r.expire(svc, c.point, c.request.Key)
+		r.do(c)
+	case !c.fits(u.result.Value):
+	case !u.writes: // a write that does not happen is a read
+		r.answerRead(c, svc, u.result)
+	case r.admit(c, svc, &u):
+		r.order(svc, &u, c.caller, c.request.Searching)
+	}
 }
 
 // order gives a write its version, applies it here and sends it to the backups. The caller, if
 // there is one, is answered when the write is on every copy and every disk.
-func (r *Replica) order(svc *service, entry store.Entry, deletes bool, caller protocol.Caller, searching bool) {
-	entry.Version = r.mark + 1
-	r.write = Write{ballot: svc.ballot.Number, change: Stored{entry, deletes}}
+func (r *Replica) order(svc *service, u *update, caller protocol.Caller, searching bool) {
+	u.change.Version = r.mark + 1
+	u.result.Version, u.result.ExpiresAt = u.change.Version, u.change.ExpiresAt
+	r.write = Write{ballot: svc.ballot.Number, change: u.change}
 	r.apply(&r.write.change)
 
-	w := r.newWrite(&r.write)
+	w := r.newWrite(u, svc.ballot.Number)
 	w.caller, w.searching, w.missing = caller, searching, len(svc.backups)+1
 	for _, backup := range svc.backups {
 		backup.Send(&r.write, w)
 	}
 	r.write = Write{}
 	r.env.Disk.Sync(w.synced)
-}
-
-// answerAbsent answers for a key without a value. An expired value is deleted first.
-func (r *Replica) answerAbsent(c *call, svc *service, expired bool, outcome protocol.Outcome) {
-	if expired {
-		r.expire(svc, c.point, c.request.Key)
-	}
-	r.answerRead(c, svc, protocol.Reply{Outcome: outcome})
 }
 
 // answerRead gives out what was just read, once any write to the key is acknowledged, and only
@@ -132,7 +165,7 @@ func (r *Replica) answerAfter(w *write, c *call, svc *service, result protocol.R
 		return
 	}
 	if !r.custody.LeaseHeld() {
-		r.wait(c, &r.waiting.turn)
+		r.postpone(c, &r.waiting.turn)
 		return
 	}
 	r.answer(c.caller, c.point, c.request.Searching, result)
@@ -152,7 +185,10 @@ func (r *Replica) finishRead(c *call) {
 		r.answer(c.caller, c.point, c.request.Searching, c.result)
 		return
 	}
-	c.result = protocol.Reply{}
+	if c.result = (protocol.Reply{}); c.batch != nil { // later requests on its key may have gone ahead
+		c.leaveOut()
+		return
+	}
 	r.do(c)
 }
 

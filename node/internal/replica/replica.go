@@ -3,7 +3,8 @@
 // A primary orders each write, sends it to every backup, and acknowledges it when all have it
 // (primary.go). A read is local, but shows only acknowledged writes, and only under a lease. A
 // backup applies what its promises admit (backup.go). Copies are made equal by comparing digests
-// and sending the differences, while writes go on (equalize.go).
+// and sending the differences, while writes go on (equalize.go). A primary orders only what every
+// holder has room for (room.go, evict.go).
 package replica
 
 import (
@@ -40,6 +41,9 @@ type Replica struct {
 	services           ring.Map[*service]
 	inFlight           inFlight
 	waiting            waiting
+	room               room
+	watchers           watchers
+	batches            batches
 	drains             []drain
 	trash              ring.Map[bool] // arcs whose entries are still to be deleted
 	littered           bool
@@ -61,8 +65,10 @@ type service struct {
 }
 
 // New returns a replica of nothing.
-func New(env host.Env, custody Custody) *Replica {
-	return &Replica{env: env, custody: custody, tickedAt: env.Now(), table: store.New(), inFlight: inFlight{latest: map[ring.Point]*write{}}}
+func New(env host.Env, custody Custody, limit Limit) *Replica {
+	r := &Replica{env: env, custody: custody, tickedAt: env.Now(), table: store.New(), room: room{Limit: limit}}
+	r.inFlight.latest, r.watchers.at = map[ring.Point]*write{}, map[ring.Point][]*call{}
+	return r
 }
 
 // Table returns the node's entries, for reading.
@@ -76,6 +82,16 @@ func (r *Replica) RaiseMark(mark uint64) { r.mark = max(r.mark, mark) }
 
 // Serving reports whether requests for p are answered here, given a lease.
 func (r *Replica) Serving(p ring.Point) bool { return r.serving(p) != nil }
+
+// ServingAll is Serving for every point of arc.
+func (r *Replica) ServingAll(arc ring.Arc) bool {
+	for piece := range r.services.Within(arc) {
+		if !r.Serving(piece.To) {
+			return false
+		}
+	}
+	return true
+}
 
 // serving returns the service of p if it is not held, or nil.
 func (r *Replica) serving(p ring.Point) *service {
@@ -106,6 +122,7 @@ func (r *Replica) Resign(arc ring.Arc) {
 	r.services.Set(arc, nil)
 	r.services.Merge(func(a, b **service) bool { return *a == *b })
 	r.endWrites(arc, protocol.Unknown)
+	r.wakeIf(func(c *call) bool { return arc.Contains(c.point) })
 	r.Resume()
 }
 
@@ -119,9 +136,13 @@ func (r *Replica) Tick(stalled bool) {
 		r.giveUpOnWrites()
 	}
 	r.expireWaiting()
+	r.tickWatchers()
 	r.sweep()
 	r.reap()
+	r.tickRoom()
 }
 
 // Busy reports whether the replica needs frequent ticks.
-func (r *Replica) Busy() bool { return r.littered || r.waiting.count > 0 || r.reaper.busy }
+func (r *Replica) Busy() bool {
+	return r.littered || r.waiting.count > 0 || r.reaper.busy || r.room.short
+}

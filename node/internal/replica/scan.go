@@ -1,6 +1,8 @@
 package replica
 
 import (
+	"bytes"
+	"cmp"
 	"math"
 
 	"github.com/ringlet-dht/ringlet/dht/protocol"
@@ -17,29 +19,46 @@ func (r *Replica) doScan(c *call, served ring.Arc, svc *service) {
 	if served.To < c.point {
 		arc.To = math.MaxUint64
 	}
-	var page protocol.Page
+	page := protocol.Page{Last: arc.To}
+	if c.request.Flags.Has(protocol.CountOnly) {
+		page.Count = int(r.table.Digest(arc).Count)
+	} else {
+		page = r.readPage(arc, c.request)
+	}
+	c.scanned = ring.Arc{From: arc.From, To: page.Last}
+
+	var last *write
+	for _, w := range r.inFlight.all {
+		if c.scanned.Contains(w.point) && (last == nil || w.result.Version > last.result.Version) {
+			last = w
+		}
+	}
+	r.answerAfter(last, c, svc, protocol.Reply{Value: new(wire.Codec).Append(nil, &page)})
+}
+
+// readPage looks at the first keys of arc: as many as req asks for, or as fill a page.
+func (r *Replica) readPage(arc ring.Arc, req *protocol.Request) (page protocol.Page) {
+	const mostKeys = 4096 // which bounds how long a page keeps the node from other work
+	limit := int(min(cmp.Or(req.Number, mostKeys), mostKeys))
 	var copies []byte // the table's memory is good only during the walk
 	keep := func(b []byte) []byte {
 		copies = append(copies, b...)
 		return copies[len(copies)-len(b):]
 	}
-	c.scanned = r.walk(arc, protocol.PageBytes, func(e store.Entry) {
-		if r.expired(e) {
-			return
+	page.Last = r.walk(arc, protocol.PageBytes, func(e store.Entry) (cost int) {
+		if !r.expired(e.ExpiresAt) && bytes.HasPrefix(e.Key, req.Key) {
+			entry := protocol.PageEntry{Key: keep(e.Key), Version: e.Version, ExpiresAt: e.ExpiresAt}
+			if !req.Flags.Has(protocol.KeysOnly) {
+				if entry.Large = len(e.Value) > protocol.PageBytes; !entry.Large {
+					entry.Value = keep(e.Value)
+				}
+			}
+			page.Entries, cost = append(page.Entries, entry), len(entry.Key)+len(entry.Value)+entryCost
 		}
-		entry := protocol.PageEntry{Key: keep(e.Key), Large: len(e.Value) > protocol.PageBytes, Version: e.Version, ExpiresAt: e.ExpiresAt}
-		if !entry.Large {
-			entry.Value = keep(e.Value)
+		if page.Count++; page.Count >= limit {
+			return protocol.PageBytes
 		}
-		page.Entries = append(page.Entries, entry)
-	})
-	page.Last = c.scanned.To
-
-	var last *write
-	for _, w := range r.inFlight.all {
-		if c.scanned.Contains(w.point) && (last == nil || w.version > last.version) {
-			last = w
-		}
-	}
-	r.answerAfter(last, c, svc, protocol.Reply{Value: new(wire.Codec).Append(nil, &page)})
+		return cost
+	}).To
+	return page
 }

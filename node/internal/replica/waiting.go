@@ -24,7 +24,7 @@ type waiting struct {
 	count, bytes int
 }
 
-func (c *call) size() int { return len(c.request.Key) + len(c.request.Value) + len(c.result.Value) }
+func (c *call) size() int { return c.request.Size() + len(c.result.Value) }
 
 // take empties a queue of waiting calls.
 func (w *waiting) take(queue *[]*call) []*call {
@@ -37,6 +37,24 @@ func (w *waiting) take(queue *[]*call) []*call {
 }
 
 func (w *waiting) forget(c *call) { w.count, w.bytes = w.count-1, w.bytes-c.size() }
+
+// turnAway tells a call's client to look elsewhere.
+func (r *Replica) turnAway(c *call) {
+	if c.batch != nil {
+		c.leaveOut()
+		return
+	}
+	r.custody.Redirect(c.request, c.caller)
+}
+
+// postpone makes a call that cannot start yet wait, unless it came in a batch.
+func (r *Replica) postpone(c *call, queue *[]*call) {
+	if c.batch != nil {
+		c.leaveOut()
+		return
+	}
+	r.wait(c, queue)
+}
 
 // wait puts a copy of the call in a queue.
 func (r *Replica) wait(c *call, queue *[]*call) {
@@ -69,10 +87,14 @@ func (r *Replica) fillRoom() {
 	}
 	r.filling = true
 	for w := &r.waiting; len(w.room) > 0 && !r.inFlight.full(); {
-		c := w.room[0]
-		w.room[0], w.room = nil, w.room[1:]
+		c, n := w.room[0], len(w.room)
 		w.forget(c)
 		r.do(c)
+		if last := len(w.room) - 1; last >= n { // it has to wait again, and keeps its place
+			w.room[0], w.room = w.room[last], w.room[:last]
+			break
+		}
+		w.room[0], w.room = nil, w.room[1:]
 	}
 	r.filling = false
 }
@@ -87,7 +109,7 @@ func (r *Replica) expireWaiting() {
 			return false
 		}
 		r.waiting.forget(c)
-		r.custody.Redirect(c.request, c.caller)
+		r.turnAway(c)
 		return true
 	}
 	r.waiting.turn = slices.DeleteFunc(r.waiting.turn, expire)

@@ -91,7 +91,7 @@ func (c *callers) firstNode(key *probe) *machine {
 func (c *callers) begin(op history.Op, key *probe, ttl time.Duration, first *machine, then func()) *call {
 	req := protocol.Request{Key: key.key, Version: op.Expect, TTL: ttl}
 	req.Op = map[history.Kind]protocol.Op{history.Get: protocol.Get, history.Put: protocol.Put, history.Delete: protocol.Delete}[op.Kind]
-	req.Condition = map[history.Condition]protocol.Condition{history.IfAbsent: protocol.IfAbsent, history.IfVersion: protocol.IfVersion}[op.Condition]
+	req.Flags = map[history.Condition]protocol.Flags{history.IfAbsent: protocol.IfAbsent, history.IfVersion: protocol.IfVersion}[op.Condition]
 	if op.Kind == history.Put {
 		op.Value = c.history.NewValue()
 		req.Value = binary.BigEndian.AppendUint64(nil, uint64(op.Value))

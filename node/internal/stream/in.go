@@ -40,14 +40,23 @@ func (s *Streams) Accept(from wire.Peer, op Op) *In {
 
 // Answer answers the op that was accepted last, once everything saved so far is on disk.
 func (in *In) Answer(a Answer) {
-	*a.receipt() = Receipt{in.id, in.answered, in.received}
+	*a.receipt() = Receipt{in.id, in.answered, in.received, in.streams.free}
 	in.answered = in.received
 	env := &in.streams.env
 	env.Disk.Sync(func() { env.Net.Send(in.Peer, wire.Data, a) })
 }
 
-// Flush acknowledges every accepted op that has no answer yet, with one message per stream.
-func (s *Streams) Flush() {
+// Flush acknowledges every accepted op that has no answer yet, with one message per stream. Answers
+// carry this node's free memory, and every sender is told when that has changed by much.
+func (s *Streams) Flush(free int64) {
+	const trifle = 16 << 10
+	s.free = free
+	if max(free-s.toldFree, s.toldFree-free) > max(min(free, s.toldFree), 0)/8+trifle {
+		s.toldFree = free
+		for in := range s.ins.All() {
+			in.Answer(&Ack{})
+		}
+	}
 	for _, in := range s.unanswered {
 		if in.answered < in.received {
 			in.Answer(&Ack{})

@@ -59,6 +59,7 @@ type Answer interface {
 type Receipt struct {
 	stream   uint32
 	from, to uint64
+	free     int64 // see Out.Free
 }
 
 func (r *Receipt) receipt() *Receipt { return r }
@@ -68,6 +69,7 @@ func (r *Receipt) Code(c *wire.Codec) {
 	wire.Uint(c, &r.stream)
 	wire.Uint(c, &r.from)
 	wire.Uint(c, &r.to)
+	wire.Int(c, &r.free)
 }
 
 // An Ack says that every op that it covers succeeded.
@@ -83,6 +85,7 @@ type Refusal struct {
 	// for a reason that a higher ballot would not cure.
 	Promised protocol.Ballot
 	Arc      ring.Arc
+	NoRoom   bool // for the copy that it was offered
 }
 
 // Kind implements wire.Message.
@@ -93,6 +96,7 @@ func (m *Refusal) Code(c *wire.Codec) {
 	m.Receipt.Code(c)
 	m.Promised.Code(c)
 	protocol.CodeArc(&m.Arc, c)
+	c.Bool(&m.NoRoom)
 }
 
 // A Probe is an op that does nothing. Its answer shows that nothing before it was lost.

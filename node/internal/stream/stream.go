@@ -33,9 +33,10 @@ type Streams struct {
 	silentFor func(wire.NodeID) time.Duration
 	broke     func(*Out)
 
-	outs       host.Roster[Out]
-	ins        host.Roster[In]
-	unanswered []*In
+	outs           host.Roster[Out]
+	ins            host.Roster[In]
+	unanswered     []*In
+	free, toldFree int64
 }
 
 // New returns a node's streams. It calls broke when one that it sends on breaks.
@@ -46,6 +47,9 @@ func New(env host.Env, silentFor func(wire.NodeID) time.Duration, broke func(*Ou
 // An Out is the sending end of a stream.
 type Out struct {
 	Peer wire.Peer
+	// Free is the memory that the receiver had left at its last answer. The sender may keep count
+	// in it until the next.
+	Free int64
 
 	net            host.Network
 	id             uint32
@@ -83,6 +87,13 @@ func (o *Out) Send(op Op, w Waiter) {
 	o.net.Send(o.Peer, wire.Data, op)
 }
 
+// Poll brings Free up to date, unless an answer is on its way.
+func (o *Out) Poll() {
+	if o.answered == o.sent {
+		o.Send(&Probe{}, nil)
+	}
+}
+
 // Broken reports whether the stream has ended.
 func (o *Out) Broken() bool { return o.broken }
 
@@ -91,7 +102,10 @@ func (o *Out) waiter(seq uint64) *Waiter { return &o.waiters[seq&uint64(len(o.wa
 // OnAnswer passes an answer to the waiters that it covers.
 func (s *Streams) OnAnswer(from wire.Peer, a Answer) {
 	out, r := s.outs.Get(from.ID), *a.receipt()
-	if out == nil || out.id != r.stream || r.to <= out.answered {
+	if out == nil || out.id != r.stream || r.to < out.answered {
+		return
+	}
+	if out.Free = r.free; r.to == out.answered {
 		return
 	}
 	if r.from != out.answered || r.to > out.sent {

@@ -1,0 +1,209 @@
+package dht
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/ringlet-dht/ringlet/dht/protocol"
+	"github.com/ringlet-dht/ringlet/dht/ring"
+	"github.com/ringlet-dht/ringlet/transport"
+	"github.com/ringlet-dht/ringlet/transport/wire"
+)
+
+var errOvertaken = fmt.Errorf("%w: the key's primary changed in the middle of the batch", ErrUnavailable)
+
+// Batch carries out any number of operations at once, with one message to each node, and returns
+// a result for each. Each is atomic, but the batch is not. Operations on one key take effect in the
+// order given. It keeps nothing of ops; the values in its results may share memory.
+func (c *Client) Batch(ctx context.Context, ops []Op) []Result {
+	began, results := time.Now(), make([]Result, len(ops))
+	w, ok := c.waves.Get().(*wave)
+	if !ok {
+		w = &wave{client: c, read: map[ring.Point]bool{}}
+	}
+	for done := 0; done < len(ops); {
+		done += w.run(ctx, ops[done:], results[done:])
+	}
+	c.waves.Put(w)
+	if observe := c.observer.Load(); observe != nil {
+		took := time.Since(began)
+		for i := range ops {
+			(*observe)(ops[i].Kind, took, results[i].Err)
+		}
+	}
+	return results
+}
+
+// A wave is the part of a batch that is in flight together. Waves are reused.
+type wave struct {
+	client  *Client
+	parcels []parcel
+	points  []ring.Point
+	ended   []bool              // by operation
+	read    map[ring.Point]bool // what the first operations read, as far as listed
+	listed  int
+
+	codec   wire.Codec
+	request protocol.Request
+	result  protocol.BatchResult
+}
+
+// A parcel is a wave's requests for one node.
+type parcel struct {
+	to       wire.Peer
+	ops      []int // their places in the wave
+	requests []byte
+	writes   bool
+	exchange *exchange
+	call     pendingCall
+	err      error
+}
+
+// run carries out the first of some operations, and returns how many.
+func (w *wave) run(ctx context.Context, ops []Op, results []Result) int {
+	n := w.pack(ops, results)
+	ops, results = ops[:n], results[:n]
+	if n > 1 && !w.client.closed.Load() && ctx.Err() == nil {
+		for i := range w.parcels {
+			w.send(ctx, &w.parcels[i], ops)
+		}
+		for i := range w.parcels {
+			w.receive(ctx, &w.parcels[i], ops, results)
+		}
+	}
+	if slices.Contains(w.ended, false) {
+		w.finishAlone(ctx, ops, results)
+	}
+	return n
+}
+
+// pack makes parcels of as many operations as can go together, and returns how many that is.
+func (w *wave) pack(ops []Op, results []Result) int {
+	w.parcels, w.points, w.ended, w.listed = w.parcels[:0], w.points[:0], w.ended[:0], 0
+	clear(w.read)
+	defer func() { w.request = protocol.Request{Key: w.request.Key} }()
+	routes, bytes := w.client.routes.current.Load(), 0 // one view, so that a key's operations stay together
+	for i := range min(len(ops), protocol.MaxBatch) {
+		point, err := ring.HashString(ops[i].Key), ops[i].translate(&w.request)
+		if err == nil {
+			// A node may fail to finish a read. Repeated alone, it must not see a later write.
+			if bytes += w.request.Size(); i > 0 && (bytes > protocol.MaxBatchBytes || w.request.Op.Writes() && w.reads(ops[:i], point)) {
+				break
+			}
+		}
+		w.points, w.ended, results[i].Err = append(w.points, point), append(w.ended, err != nil), err
+		if err != nil || routes == nil || bytes > protocol.MaxBatchBytes {
+			continue
+		}
+		if _, holders := routes.At(point); len(*holders) > 0 {
+			p := w.parcelFor((*holders)[0])
+			p.ops, p.requests = append(p.ops, i), w.codec.Append(p.requests, &w.request)
+			p.writes = p.writes || w.request.Op.Writes()
+		}
+	}
+	return len(w.points)
+}
+
+// reads reports whether any of the operations packed so far reads a point.
+func (w *wave) reads(packed []Op, point ring.Point) bool {
+	for ; w.listed < len(packed); w.listed++ {
+		if packed[w.listed].Kind <= OpStat {
+			w.read[w.points[w.listed]] = true
+		}
+	}
+	return w.read[point]
+}
+
+func (w *wave) parcelFor(to wire.Peer) *parcel {
+	for i := range w.parcels {
+		if w.parcels[i].to.ID == to.ID {
+			return &w.parcels[i]
+		}
+	}
+	w.parcels = slices.Grow(w.parcels, 1)[:len(w.parcels)+1]
+	p := &w.parcels[len(w.parcels)-1]
+	*p = parcel{to: to, ops: p.ops[:0], requests: p.requests[:0]}
+	return p
+}
+
+func (w *wave) send(ctx context.Context, p *parcel, ops []Op) {
+	x := w.client.newExchange()
+	// The key is the one whose holders are asked if the node falls silent.
+	x.request = protocol.Request{Op: protocol.ReadBatch, Key: append(x.request.Key[:0], ops[p.ops[0]].Key...), Value: p.requests}
+	if p.writes {
+		x.request.Op = protocol.WriteBatch
+	}
+	p.exchange = x
+	p.call, p.err = x.start(ctx, p.to)
+}
+
+// receive ends the operations that a node answered for, and the writes that it may have done.
+func (w *wave) receive(ctx context.Context, p *parcel, ops []Op, results []Result) {
+	x, err := p.exchange, p.err
+	defer x.release()
+	if err == nil {
+		err = x.await(ctx, p.to, p.call)
+	}
+	p.exchange, p.call = nil, pendingCall{}
+	for rest := x.reply.Value; err == nil && len(rest) > 0; {
+		rest, err = w.codec.DecodePrefix(rest, &w.result)
+		if err == nil && int(w.result.Index) < len(p.ops) {
+			i := p.ops[w.result.Index]
+			results[i], w.ended[i] = resultOf(&w.result.Reply), true
+		}
+	}
+	w.result = protocol.BatchResult{}
+	if err == nil || errors.Is(err, transport.ErrNotSent) || errors.Is(err, transport.ErrRejected) {
+		return
+	}
+	err = unknownOutcome(fmt.Errorf("no reply from %s: %w", p.to, err))
+	for _, i := range p.ops {
+		if !w.ended[i] && ops[i].Kind > OpStat {
+			results[i], w.ended[i] = Result{Err: err}, true
+		}
+	}
+}
+
+// finishAlone carries out what the parcels left, one operation at a time on each key.
+func (w *wave) finishAlone(ctx context.Context, ops []Op, results []Result) {
+	chains := map[string][]int{}
+	for i := range ops {
+		key, err := ops[i].Key, results[i].Err
+		switch wrote := w.ended[i] && ops[i].Kind > OpStat && (err == nil || errors.Is(err, ErrUnknownOutcome)); {
+		case wrote: // it is too late for those before it
+			for _, earlier := range chains[key] {
+				if !w.ended[earlier] {
+					results[earlier].Err = errOvertaken
+				}
+			}
+			delete(chains, key)
+		case !w.ended[i] || chains[key] != nil: // what it saw may not be older than what those before it will
+			chains[key] = append(chains[key], i)
+		}
+	}
+	follow := func(chain []int) {
+		var unavailable error
+		for _, i := range chain {
+			if results[i].Err = unavailable; unavailable == nil {
+				results[i] = w.client.do(ctx, &ops[i])
+			}
+			if errors.Is(results[i].Err, ErrUnavailable) { // the rest would each wait as long in vain
+				unavailable = results[i].Err
+				results[i] = Result{Err: unavailable}
+			}
+		}
+	}
+	var followers sync.WaitGroup
+	for _, chain := range chains {
+		if len(chains) == 1 {
+			follow(chain)
+		} else {
+			followers.Go(func() { follow(chain) })
+		}
+	}
+	followers.Wait()
+}

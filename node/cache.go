@@ -1,0 +1,53 @@
+package node
+
+import (
+	"context"
+	"time"
+
+	"github.com/ringlet-dht/ringlet/dht/ring"
+	"github.com/ringlet-dht/ringlet/node/internal/core"
+)
+
+// tendCache does for a ring in cache mode what an operator would do for a store, for as long as the
+// node lives. It asks the ring nothing while this node has its lease and serves all that it owns.
+func (n *Node) tendCache(period time.Duration) {
+	ticker := time.NewTicker(period)
+	defer ticker.Stop()
+	for troubled := 0; ; {
+		select {
+		case <-n.life.Done():
+			return
+		case <-ticker.C:
+		}
+		var outdated []ring.Arc
+		n.engine.do(func(c *core.Core) {
+			if outdated, n.outdated = n.outdated, nil; c.ServesItsOwn() {
+				troubled = 0
+			} else {
+				troubled++
+			}
+		})
+		// The newer era has missed whatever was written or deleted in this node's, so its copy goes too.
+		for _, arc := range outdated {
+			if _, err := n.client.DeleteArc(n.life, arc, ""); err != nil {
+				n.engine.do(func(*core.Core) { n.outdated = append(n.outdated, arc) })
+			}
+		}
+		if troubled > 1 {
+			if err := n.restartLostArcs(n.life); err != nil {
+				n.cfg.Log.Debug().Err(err).Msg("could not restart the cache's lost arcs; trying again")
+			}
+		}
+	}
+}
+
+func (n *Node) restartLostArcs(ctx context.Context) error {
+	plan, err := n.client.PlanRecovery(ctx)
+	if err != nil || !plan.Needed() {
+		return err
+	}
+	if err = n.client.Recover(ctx, plan); err == nil {
+		n.cfg.Log.Warn().Int("arcs", len(plan.Arcs)).Msg("restarted the cache's lost arcs, empty")
+	}
+	return err
+}
