@@ -86,7 +86,7 @@ func (k *Keeper) onAsk(from wire.Peer, m *ask) {
 	if f.voted < m.version {
 		f.grantedUntil = k.env.Now() + k.env.Period
 	}
-	f.awaited = f.awaited || m.version > f.jury.Version
+	f.awaited = f.awaited || m.version > f.jury.Version || !f.jury.has(k.env.Self.ID)
 	k.send(from, &grant{*m, f.voted, k.Self().Incarnation, k.intent})
 }
 

@@ -36,7 +36,7 @@ func (k *Keeper) Review() {
 	urgent := growing || len(ideal) < len(k.jury.Jurors) || k.accused() ||
 		slices.ContainsFunc(k.jury.Jurors, k.unfit) || slices.ContainsFunc(ideal, moved)
 	outOfOrder := slices.ContainsFunc(ideal, func(p wire.Peer) bool { return !k.jury.has(p.ID) })
-	if !urgent && (!outOfOrder || rested < juryRest*k.env.Period) {
+	if !urgent && (!outOfOrder || rested < juryRest*k.env.Period) || !k.nominate(ideal) {
 		return
 	}
 	next := ownEntry{Jury{k.Self(), k.jury.Version + 1, ideal}, k.jury}
@@ -118,7 +118,7 @@ func (k *Keeper) inform(p wire.Peer) {
 
 func (k *Keeper) announceTo(p wire.Peer) {
 	if !k.retiring {
-		k.send(p, &announce{k.jury, k.intent, k.old.has(p.ID)})
+		k.send(p, &announce{k.jury, k.intent, k.old.has(p.ID) || k.nominated(p.ID) || k.saving && k.stored.jury.has(p.ID)})
 	}
 }
 

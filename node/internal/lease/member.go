@@ -32,7 +32,8 @@ type member struct {
 
 	lastHeld  time.Duration
 	changedAt time.Duration // when the jury last changed
-	accepted  []wire.Peer   // old jurors that have accepted the change
+	nominees  host.Roster[nominee]
+	accepted  []wire.Peer // old jurors that have accepted the change
 
 	sharers    protocol.Members // the others in this member's records
 	holding    bool             // it is in some record
@@ -77,6 +78,7 @@ func (k *Keeper) firstJury(incarnation uint64) Jury {
 // present tells everyone concerned of a jury that is on disk, and asks it for grants.
 func (k *Keeper) present() {
 	k.saving, k.accepted, k.told = false, nil, map[wire.NodeID]bool{}
+	k.nominees = host.Roster[nominee]{}
 	k.grants = make([]host.Time, len(k.jury.Jurors))
 	k.askJurors()
 	k.tell()
@@ -92,6 +94,10 @@ func (k *Keeper) tickMember(now time.Duration) {
 		k.askJurors()
 		k.poke()
 		k.tell()
+		// If the jurors have gone after a verdict on this member, only others can say so.
+		if others := k.peers.Candidates(); k.Lapsed() && len(others) > 0 {
+			k.announceTo(others[k.round%uint64(len(others))])
+		}
 	}
 	if k.Held() {
 		k.lastHeld = now
@@ -131,10 +137,12 @@ func (k *Keeper) onGrant(from wire.Peer, m *grant) {
 	}
 	k.against = max(k.against, m.voted)
 	juror := protocol.IndexPeer(k.jury.Jurors, from.ID)
-	if juror < 0 || m.version != k.jury.Version || m.voted >= m.version || k.round-m.round >= rememberedAsks {
+	if m.version != k.jury.Version || m.voted >= m.version || k.round-m.round >= rememberedAsks {
 		return
 	}
-	if asked := k.asks[m.round%rememberedAsks]; asked.Mono > k.grants[juror].Mono {
+	if juror < 0 {
+		k.onNomineeGrant(from, m)
+	} else if asked := k.asks[m.round%rememberedAsks]; asked.Mono > k.grants[juror].Mono {
 		k.grants[juror] = asked
 		k.count()
 	}

@@ -93,7 +93,7 @@ func (m *grant) Code(c *wire.Codec) {
 type announce struct {
 	jury      Jury
 	intent    Intent
-	awaitsYou bool // the change is not complete, and the receiver is on the old jury
+	awaitsYou bool // the receiver is on the old jury of a change that is not complete, or may be on the next
 }
 
 func (*announce) Kind() wire.Kind { return kindAnnounce }

@@ -124,6 +124,10 @@ func (s *storm) splitBrain() {
 // converge demands that the ring settles and serves every key. It may call on an operator only
 // where the design does.
 func (s *storm) converge(recovered bool) bool {
+	if s.lost && len(s.running()) == 0 { // the holders died, and a joiner that never got a key gave up
+		s.callers.verify()
+		return recovered
+	}
 	limit := settleLimit
 	if s.wentAway {
 		limit += time.Minute // for which a place may be kept for a node that is no longer wanted there
