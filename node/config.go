@@ -132,6 +132,8 @@ func (c *Config) check() error {
 		return fmt.Errorf("the name of a zone has at most %d bytes", MaxZone)
 	case c.Expect < 0:
 		return fmt.Errorf("the number of seeds to expect must be above zero, not %d", c.Expect)
+	case c.Expect > 1 && len(c.Seeds) == 0:
+		return fmt.Errorf("%d seeds are expected, but none is named", c.Expect)
 	case c.Timeout < 0:
 		return fmt.Errorf("the timeout must be above zero, not %v", c.Timeout)
 	}

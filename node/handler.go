@@ -75,6 +75,10 @@ func (n *Node) administer(f transport.Frame, caller protocol.Caller) error {
 	if err := n.engine.codec.Decode(f.Body, call); err != nil {
 		return err
 	}
+	if canvass, ok := call.(*protocol.Canvass); ok {
+		n.answerCanvass(canvass, caller)
+		return nil
+	}
 	c := n.engine.core
 	if c == nil {
 		if f.Kind != protocol.KindGreet {
@@ -94,6 +98,8 @@ func (n *Node) administer(f transport.Frame, caller protocol.Caller) error {
 		c.Walk(call, caller)
 	case *protocol.Restart:
 		c.Restart(call, caller)
+	case *protocol.CallBack:
+		return n.callBack(call.To, caller)
 	case *protocol.Leave:
 		n.leaveFor(c, caller)
 	}

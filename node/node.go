@@ -2,7 +2,7 @@
 //
 // A node's logic is a core without goroutines, I/O or clock. This package gives it those: one
 // lock around each event (engine.go), the network's readers to bring events in (handler.go), a
-// disk (data.go), and a way onto the ring (join.go, resume.go) and off it (stop.go).
+// disk (data.go), and a way onto the ring (find.go, join.go, resume.go) and off it (stop.go).
 package node
 
 import (
@@ -38,6 +38,10 @@ type Node struct {
 	outdated   []ring.Arc // of a cache, on which this node has met a newer era; under the engine's lock
 	remembered []string   // addresses of the nodes that it knew when it last ran
 
+	candidacy candidacy
+	readiness readiness
+	callBacks int // under way, among the forwards
+
 	life    context.Context // ends when the node begins to shut down
 	endLife context.CancelFunc
 	workers sync.WaitGroup
@@ -62,7 +66,7 @@ func Start(ctx context.Context, cfg Config) (*Node, error) {
 	}
 	cfg.Seeds = slices.Clone(cfg.Seeds)
 	n, err := start(ctx, cfg)
-	if errors.Is(err, disk.ErrDamaged) || errors.Is(err, errUnused) {
+	for first := true; errors.Is(err, errRingGone) || first && (errors.Is(err, disk.ErrDamaged) || errors.Is(err, errUnused)); first = false {
 		if cfg, err = n.startOver(ctx, err); err == nil {
 			n, err = start(ctx, cfg)
 		}

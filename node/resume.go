@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/netip"
 	"slices"
 	"sync"
 	"time"
@@ -24,8 +25,8 @@ var errUnused = errors.New("the data directory was never used")
 // since every node of it may be doing the same.
 func (n *Node) resume(ctx context.Context) error {
 	began, settings := time.Now(), n.identity.settings
-	if err := n.endpoint.Locate(ctx, slices.Concat([]string{n.identity.self.Addr}, n.cfg.Seeds)...); err != nil {
-		return fmt.Errorf("%w: %w", ErrConfig, err)
+	if err := n.locate(ctx, append([]string{n.identity.self.Addr}, n.cfg.Seeds...)...); err != nil {
+		return err
 	}
 	c := n.newCore(settings)
 	err := n.replay(ctx, c)
@@ -42,6 +43,11 @@ func (n *Node) resume(ctx context.Context) error {
 	met, err := n.lookAround(ctx)
 	if err != nil {
 		return fmt.Errorf("%w: %w", ErrConfig, err)
+	}
+	if len(met) > 0 && n.Addr() != n.identity.self.Addr {
+		if _, err := n.checkAddress(ctx, met); err != nil && !errors.Is(err, errSeedAddress) {
+			return err
+		}
 	}
 	if _, err := n.run(c, settings, func() {
 		c.Resume()
@@ -92,59 +98,59 @@ func (n *Node) replay(ctx context.Context, c *core.Core) error {
 	return cmp.Or(err, restore()) // even a damaged log may name nodes to turn to
 }
 
-// lookAround returns the nodes of this ring that answer. It fails if a seed is on another ring,
-// or if another running node has this one's identity.
+// lookAround returns the nodes of this ring that answer. It fails if the seeds that answer are on
+// another ring, or if another running node has this one's identity.
 func (n *Node) lookAround(ctx context.Context) (met []wire.Peer, err error) {
-	self := n.endpoint.Self()
-	addrs := slices.Concat(n.cfg.Seeds, n.remembered, []string{n.identity.self.Addr})
-	var asked []string
+	self, ringID := n.endpoint.Self(), n.identity.settings.RingID
 	var lock sync.Mutex
-	var greeters sync.WaitGroup
-	var greet func(addr string)
-	greet = func(addr string) {
-		if addr == self.Addr || slices.Contains(asked, addr) {
-			return
-		}
-		asked = append(asked, addr)
-		greeters.Go(func() {
-			ctx, cancel := context.WithTimeout(ctx, greetTimeout)
-			defer cancel()
+	var astray error // unless a seed is on this ring after all
+	var seedMet bool
+	asked := []string{self.Addr}
+	for due := slices.Concat(n.cfg.Seeds, n.remembered, []string{n.identity.self.Addr}); len(due) > 0; {
+		slices.Sort(due)
+		addrs := slices.DeleteFunc(slices.Compact(due), func(addr string) bool { return slices.Contains(asked, addr) })
+		asked, due = append(asked, addrs...), nil
+		within, cancel := context.WithTimeout(ctx, greetTimeout)
+		n.eachAddress(within, addrs, func(addr string, at netip.AddrPort, askErr error) {
 			var g protocol.Greeting
-			askErr := protocol.Ask(ctx, n.endpoint.Link(wire.Peer{Addr: addr}), &protocol.Greet{}, &g)
+			if askErr == nil {
+				askErr = protocol.Ask(within, n.endpoint.Link(wire.Peer{Addr: at.String()}), &protocol.Greet{}, &g)
+			}
 			lock.Lock()
 			defer lock.Unlock()
 			switch seed := slices.Contains(n.cfg.Seeds, addr); {
 			case seed && errors.Is(askErr, transport.ErrOtherGroup):
-				err = fmt.Errorf("%s belongs to ring %s, but seed %s is on another: "+
-					"correct the seed, or use an empty data directory to join that ring", n.cfg.DataDir, n.identity.settings.RingID, addr)
+				astray = fmt.Errorf("%s belongs to ring %s, but seed %s is on another: "+
+					"correct the seed, or use an empty data directory to join that ring", n.cfg.DataDir, ringID, addr)
 			case seed && protocol.Incompatible(askErr):
-				err = fmt.Errorf("seed %s: %w", addr, askErr)
-			case askErr != nil || g.Settings.RingID != n.identity.settings.RingID || g.Node == self:
+				astray = fmt.Errorf("seed %s: %w", addr, askErr)
+			case askErr != nil || g.Settings.RingID != ringID || g.Node == self:
 			case g.Node.ID == self.ID:
 				err = fmt.Errorf("%s is a copy of the data directory of the node running at %s: "+
 					"give each node its own, starting empty", n.cfg.DataDir, g.Node.Addr)
 			default:
-				met = append(met, g.Node)
+				met, seedMet = protocol.AddPeers(met, g.Node), seedMet || seed
 				if i := protocol.IndexPeer(g.Neighbours, self.ID); i >= 0 {
-					greet(g.Neighbours[i].Addr) // where the ring thinks that we are
+					due = append(due, g.Neighbours[i].Addr) // where the ring thinks that we are
 				}
 			}
 		})
+		cancel()
 	}
-	lock.Lock()
-	for _, addr := range addrs {
-		greet(addr)
+	if err == nil && !seedMet {
+		err = astray
 	}
-	lock.Unlock()
-	greeters.Wait()
 	return met, err
 }
 
-// startOver empties the data directory of a node that could not resume, if that loses nothing,
+// startOver empties the data directory of a node that could not resume or join, if that loses nothing,
 // and returns the Config with which to join under a new identity.
 func (n *Node) startOver(ctx context.Context, why error) (Config, error) {
-	cfg := n.cfg
-	if !errors.Is(why, errUnused) {
+	cfg, unused := n.cfg, !errors.Is(why, disk.ErrDamaged)
+	if cfg.Memory {
+		return cfg, nil
+	}
+	if !unused {
 		cfg.Seeds = slices.Concat(cfg.Seeds, n.remembered)
 		if err := n.ringIsWhole(ctx, cfg.Seeds); err != nil {
 			return cfg, fmt.Errorf("%w: %w; this may be the last copy of some keys (%w), so the files are left as they are: "+
@@ -156,7 +162,7 @@ func (n *Node) startOver(ctx context.Context, why error) (Config, error) {
 	if err != nil {
 		return cfg, fmt.Errorf("%w: %w", ErrConfig, err)
 	}
-	if errors.Is(why, errUnused) {
+	if unused {
 		return cfg, errors.Join(dir.Reset(), dir.Close())
 	}
 	where, err := dir.SetAside()

@@ -36,6 +36,7 @@ func TestBadConfigsAreRefused(t *testing.T) {
 		{"lease", node.Config{Lease: node.MinLease - 1}},
 		{"lease", node.Config{Lease: node.MaxLease + 1}},
 		{"timeout", node.Config{Timeout: -1}},
+		{"none is named", node.Config{Expect: 3}},
 		{"host:port", node.Config{Seeds: []string{"127.0.0.1"}}},
 		{"secret", node.Config{Secret: []byte("short")}},
 		{"secret", node.Config{Listen: ":7400"}},

@@ -26,7 +26,7 @@ func (s *Settings) Code(c *wire.Codec) {
 	c.Require(s.RingID == 0 || s.Replicas >= 1 && s.Replicas <= MaxReplicas && s.Lease > 0, "impossible ring settings")
 }
 
-// Greet is the first call of a client or a joining node. The reply is a Greeting.
+// Greet is the first call of a client, or of a node that returns to its ring. The reply is a Greeting.
 type Greet struct{}
 
 // Kind implements wire.Message.
@@ -140,6 +140,10 @@ func NewCall(kind wire.Kind) wire.Message {
 		return new(Leave)
 	case KindRestart:
 		return new(Restart)
+	case KindCanvass:
+		return new(Canvass)
+	case KindCallBack:
+		return new(CallBack)
 	}
 	return nil
 }

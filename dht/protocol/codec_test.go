@@ -28,6 +28,9 @@ func samples() []wire.Body {
 		&protocol.Lookup{Point: 1 << 63},
 		&protocol.Inspect{},
 		&protocol.Leave{},
+		&protocol.Canvass{Candidate: peer(1)},
+		&protocol.CallBack{To: peer(1)},
+		&protocol.Stance{Greeting: protocol.Greeting{Node: peer(1), Settings: settings}, Stage: protocol.OnRing, Rivals: peers},
 		&protocol.Restart{AboveEra: 4, Arcs: []ring.Arc{arc, {}}},
 		&protocol.Reply{
 			Outcome: protocol.Elsewhere, Version: 1, ExpiresAt: 2, Value: []byte("v"),

@@ -15,6 +15,8 @@ const (
 	KindInspect
 	KindLeave
 	KindRestart
+	KindCanvass
+	KindCallBack
 )
 
 // Limits on the lists in messages.
