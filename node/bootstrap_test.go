@@ -224,7 +224,7 @@ func TestSeedInMemoryRestartsIntoTheLivingRing(t *testing.T) {
 		wantOneRing(t, launches...)
 		fill(t, launches[0].node.Client(), "v")
 		cfg.Seeds = append(cfg.Seeds, addr(3)) // which never answers
-		for i := range launches { // one of them founded it
+		for i := range launches {              // one of them founded it
 			launches[i].kill()
 			s.Cut(hostIP(i), hostIP((i+1)%3))
 			s.Cut(hostIP(i), hostIP((i+2)%3))

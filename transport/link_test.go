@@ -216,6 +216,16 @@ func TestPeerMoves(t *testing.T) {
 	}
 }
 
+func TestDialFollowsTheOneMentionOfANewAddress(t *testing.T) {
+	simulate(t, func(t *testing.T, w world) {
+		a, b := w.node(1), w.node(2)
+		old := wire.Peer{ID: b.Self().ID, Addr: ip(3) + ":7400"}
+		a.Link(old)
+		a.Link(b.Self())
+		within(t, 500*time.Millisecond, "it is reached", func() bool { return reaches(a, old) })
+	})
+}
+
 func TestFailedHandshakesFreeTheirPlaces(t *testing.T) {
 	simulate(t, func(t *testing.T, w world) {
 		a, b := w.node(1), w.node(2)

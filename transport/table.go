@@ -21,7 +21,8 @@ func (e *Endpoint) Link(to wire.Peer) *Link {
 	if l == nil || !l.worthKeeping() {
 		return e.renew(to)
 	}
-	if l.Silent() && to.Addr != "" && to.Addr != *l.lastAddr.Load() {
+	// Old records and news may name a node that has moved by turns, so a dial keeps any other address.
+	if to.Addr != "" && (l.state() == dialling && to.Addr != l.target.Addr || l.state() != dialling && l.Silent()) && to.Addr != *l.lastAddr.Load() {
 		l.lastAddr.Store(new(to.Addr))
 	}
 	return l

@@ -147,8 +147,12 @@ func (l *Link) checkDial() {
 		l.fallSilent()
 	}
 	if l.knocking.Load() {
+		if *l.lastAddr.Load() != l.target.Addr {
+			l.trySpare()
+		}
 		if p.knocked++; p.knocked >= knockTicks {
 			l.fail(errNoAnswer)
+			l.passOn()
 		}
 	}
 }
@@ -186,6 +190,16 @@ func (l *Link) checkPeer(busy, punctual bool) bool {
 func (l *Link) fallSilent() {
 	l.silent.Store(true)
 	l.room.notify()
+}
+
+// passOn lets the spare of a failed dial take its place.
+func (l *Link) passOn() {
+	e := l.endpoint
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if spare := l.probe.spare; spare != nil && e.current(l.target) == l {
+		e.setCurrent(l.target, spare)
+	}
 }
 
 // trySpare dials the peer of a silent link again and again, and replaces the link if that works

@@ -260,6 +260,7 @@ func (c *Core) Tick() {
 	routing, streaming := c.router.Tick(), c.streams.Tick()
 	c.busy = routing || streaming
 	c.replica.Tick(stalled)
+	c.endRedirects(now - c.env.Period)
 	c.custody.Wake()
 	c.Flush()
 	c.tickDeparture(now)

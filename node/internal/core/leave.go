@@ -64,10 +64,7 @@ func (c *Core) Stay() bool {
 func (c *Core) Stop() {
 	c.stopped = true
 	c.replica.Resign(ring.Arc{})
-	for _, r := range c.redirects {
-		c.refuse(r.caller, r.route)
-	}
-	c.redirects = nil
+	c.endRedirects(c.env.Now())
 }
 
 // accompanied reports whether some other node is known to be alive and staying.

@@ -2,6 +2,7 @@ package core
 
 import (
 	"slices"
+	"time"
 
 	"github.com/ringlet-dht/ringlet/dht/protocol"
 	"github.com/ringlet-dht/ringlet/dht/ring"
@@ -31,6 +32,18 @@ func (k *leadingKey) Code(c *wire.Codec) { c.Bytes((*[]byte)(k), wire.MaxKey) }
 type redirect struct {
 	caller protocol.Caller
 	route  protocol.Route
+	since  time.Duration
+}
+
+// endRedirects answers the callers that have waited since before some time with what is known. A
+// lookup that began while routing was in pieces can take far longer than a new one.
+func (c *Core) endRedirects(before time.Duration) {
+	for len(c.redirects) > 0 && c.redirects[0].since <= before {
+		r := c.redirects[0]
+		c.redirects = c.redirects[1:]
+		r.route.Holders = protocol.AddPeers(r.route.Holders, c.neighbours...)
+		c.refuse(r.caller, r.route)
+	}
 }
 
 // redirect tells a caller whom to ask instead. A holder knows; any other node looks it up.
@@ -45,7 +58,7 @@ func (c *Core) redirect(req *protocol.Request, caller protocol.Caller) {
 		route.Holders = protocol.AddPeers(route.Holders, c.neighbours...)
 		c.refuse(caller, route)
 	default:
-		r := &redirect{caller, route}
+		r := &redirect{caller, route, c.env.Now()}
 		c.redirects, c.busy = append(c.redirects, r), true
 		(*links)(c).Lookup(point, func(wish custody.Wish, _ bool) {
 			if i := slices.Index(c.redirects, r); i >= 0 {
