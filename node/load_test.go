@@ -1,6 +1,7 @@
 package node_test
 
 import (
+	"errors"
 	"fmt"
 	"sync"
 	"sync/atomic"
@@ -13,7 +14,8 @@ import (
 
 const loadCallers = 8
 
-// A load is callers that make random calls and record them.
+// A load is callers that make random calls and record them: on registers, with every condition and
+// with lifetimes, and on counters and locks.
 type load struct {
 	t       *testing.T
 	keys    []string
@@ -42,21 +44,31 @@ func startLoadOn(t *testing.T, keys []string, clients ...*dht.Client) *load {
 	const meanPause = 30 * time.Millisecond
 	l := &load{t: t, keys: keys, history: history.NewRecorder()}
 	for _, c := range clients {
-		for _, key := range keys {
-			must(t, errOf(l.history.Do(t.Context(), c, history.Op{Key: key, Kind: history.Put})))
-		}
+		l.sweep(c, history.Role.Write)
 	}
 	t.Cleanup(l.stop)
 	for caller := range loadCallers {
 		l.callers.Go(func() {
+			c := l.history.NewCaller(history.Ring{Client: clients[caller%len(clients)]}, caller, 1)
+			defer c.Close()
 			for rng := seeded(caller); !l.stopped.Load(); time.Sleep(time.Duration(rng.Int64N(int64(2 * meanPause)))) {
-				op, err := l.history.Random(t.Context(), clients[caller%len(clients)], rng, caller, keys[rng.IntN(len(keys))])
-				l.note(op, err)
+				key := rng.IntN(len(keys))
+				l.note(c.Random(t.Context(), keys[key], history.RoleOf(key, c.Store)))
 			}
 		})
 	}
 	l.runOn()
 	return l
+}
+
+// sweep makes one call on each key, which must be answered.
+func (l *load) sweep(client *dht.Client, call func(role history.Role, key string) history.Op) {
+	l.t.Helper()
+	c := l.history.NewCaller(history.Ring{Client: client}, loadCallers, 1)
+	defer c.Close()
+	for i, key := range l.keys {
+		must(l.t, errOf(c.Do(l.t.Context(), call(history.RoleOf(i, c.Store), key))))
+	}
 }
 
 func (l *load) note(op history.Op, err error) {
@@ -95,13 +107,26 @@ func (l *load) finish(c *dht.Client) *load {
 	l.t.Helper()
 	l.runOn()
 	l.stop()
-	for _, key := range l.keys {
-		must(l.t, errOf(l.history.Do(l.t.Context(), c, history.Op{Key: key, Kind: history.Get})))
-	}
+	l.sweep(c, history.Role.Read)
 	if result := l.history.Check(time.Minute); result.Err() != nil {
 		l.t.Fatalf("%v\n%v", result.Err(), result.Ops())
 	}
+	l.dropMortals(c)
 	return l
+}
+
+// dropMortals deletes the values with lifetimes, so that the number of keys stays as it is.
+func (l *load) dropMortals(c *dht.Client) {
+	l.t.Helper()
+	for _, key := range l.keys {
+		item, err := c.Get(l.t.Context(), key)
+		if err == nil && !item.ExpiresAt.IsZero() {
+			err = c.Delete(l.t.Context(), key)
+		}
+		if !errors.Is(err, dht.ErrNotFound) {
+			must(l.t, err)
+		}
+	}
 }
 
 // present counts the load's keys that have a value.

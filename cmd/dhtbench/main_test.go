@@ -38,7 +38,14 @@ func expectJSON(t *testing.T, stdout string, want map[string]any) {
 func TestBadFlags(t *testing.T) {
 	for line, want := range map[string]string{
 		"--frobnicate":                        "unknown flag",
-		"--workload incr":                     "get, put, a, b or c",
+		"--workload scan":                     "a, b or c",
+		"--workload cache --verify":           "may vanish",
+		"--workload incr --batch 10":          "plain gets and puts",
+		"--batch 10001":                       "--batch",
+		"--calls 10 --rate 10":                "--calls",
+		"--http 127.0.0.1:1":                  "a URL such as",
+		"--http http://a --redis b:1":         "not both",
+		"--http http://a --embed :0":          "not both",
 		"--keys 0":                            "--keys",
 		"--callers=-1":                        "--callers",
 		"--value-size 17MiB":                  "16MiB",

@@ -39,6 +39,9 @@ func (r results) print(w io.Writer, asJSON bool) error {
 	row("workload", "%s: %s (%s), values of %s, %s, %v s", r.Workload, count(r.Keys, "key", "keys"), skew,
 		count(int(r.ValueSize), "byte", "bytes"), count(r.Callers, "caller", "callers"), r.Seconds)
 	row("rate", "%s calls/s", grouped(int(r.OpsPerSec+0.5)))
+	if r.Batch > 0 {
+		row("", "%s keys/s, in batches of %s", grouped(int(r.KeysPerSec+0.5)), grouped(r.Batch))
+	}
 	if r.Missed*100 > r.Ops {
 		row("", "below --rate %v: %s fell due and were never made", r.Rate, count(r.Missed, "call", "calls"))
 	}
@@ -50,6 +53,9 @@ func (r results) print(w io.Writer, asJSON bool) error {
 	}
 	if r.FirstError != "" {
 		row("", "first: %s", r.FirstError)
+	}
+	if r.HitRate != nil {
+		row("hit rate", "%.2f %%", 100**r.HitRate)
 	}
 	if r.Verdict != "" {
 		row("history", "%s (%s)", r.Verdict, count(r.Checked, "call", "calls"))
@@ -66,7 +72,8 @@ func describeTarget(info target.Info) string {
 	if info.OnDisk {
 		place = "on disk"
 	}
-	text := fmt.Sprintf("%s, %s, %s %s", info.Name, count(info.Nodes, "node", "nodes"), count(info.Copies, "copy", "copies"), place)
+	name := info.Name + map[string]string{"embedded": " (embedded)", "redis": " (Redis door)", "http": " (HTTP door)"}[info.Via]
+	text := fmt.Sprintf("%s, %s, %s %s", name, count(info.Nodes, "node", "nodes"), count(info.Copies, "copy", "copies"), place)
 	if info.Confirmed < info.Copies {
 		text += fmt.Sprintf(" (%d before a write counts)", info.Confirmed)
 	}

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/ringlet-dht/ringlet/dht"
+	"github.com/ringlet-dht/ringlet/dht/history"
 )
 
 // The limits of a run.
@@ -17,6 +18,7 @@ const (
 	MaxCallers = 65_536
 	MaxRate    = 100_000_000
 	MaxZipf    = 10
+	MaxBatch   = 10_000
 	// MaxVerifiedCalls and MaxVerifiedKeys bound the memory of a verified run's history.
 	MaxVerifiedCalls = 2_000_000
 	MaxVerifiedKeys  = 200_000
@@ -25,16 +27,24 @@ const (
 // A Workload names a mix of reads and writes.
 type Workload string
 
+// The workloads whose calls are not plain gets and puts.
+const (
+	// Incr adds one to counters.
+	Incr Workload = "incr"
+	// Cache reads keys, and stores those that it does not find.
+	Cache Workload = "cache"
+)
+
 // reads returns how many calls in a hundred are reads.
 func (w Workload) reads() (percent uint32, ok bool) {
 	switch w {
-	case "put":
+	case "put", Incr:
 		return 0, true
 	case "a":
 		return 50, true
 	case "b":
 		return 95, true
-	case "get", "c":
+	case "get", "c", Cache:
 		return 100, true
 	}
 	return 0, false
@@ -66,6 +76,12 @@ type Config struct {
 	ValueSize Size
 	Callers   int
 	Duration  time.Duration
+	// Calls, unless zero, ends the run sooner: when each caller has made its share of so many.
+	Calls int
+	// Batch, unless zero, is how many keys each call reads or writes.
+	Batch int
+	// Sequence, unless zero, names each caller's choice of keys, so that it can be repeated.
+	Sequence uint64
 	// Rate is how many calls fall due each second. At zero, each caller calls again at once.
 	Rate float64
 	// Zipf is the exponent of the keys' popularity. At zero, all are alike.
@@ -84,7 +100,7 @@ func (c Config) Validate() error {
 	_, known := c.Workload.reads()
 	switch {
 	case !known:
-		return fmt.Errorf("--workload must be get, put, a, b or c, not %q", c.Workload)
+		return fmt.Errorf("--workload must be get, put, incr, cache, a, b or c, not %q", c.Workload)
 	case c.Keys < 1 || c.Keys > MaxKeys:
 		return fmt.Errorf("--keys must be from 1 to %d, not %d", MaxKeys, c.Keys)
 	case c.ValueSize < 0 || c.ValueSize > dht.MaxValueSize:
@@ -99,14 +115,24 @@ func (c Config) Validate() error {
 		return fmt.Errorf("--rate must be from 0 to %d calls a second, not %v", MaxRate, c.Rate)
 	case !(c.Zipf >= 0 && c.Zipf <= MaxZipf):
 		return fmt.Errorf("--zipf must be from 0 to %d, such as 0.99, not %v", MaxZipf, c.Zipf)
+	case c.Calls < 0:
+		return fmt.Errorf("--calls cannot be negative, as %d is", c.Calls)
+	case c.Calls > 0 && c.Rate > 0:
+		return errors.New("--calls cannot go with --rate; there, --duration sets the number of calls")
+	case c.Batch < 0 || c.Batch > MaxBatch:
+		return fmt.Errorf("--batch must be from 1 to %d, not %d", MaxBatch, c.Batch)
+	case c.Batch > 0 && (c.Verify || c.Workload == Incr || c.Workload == Cache):
+		return errors.New("--batch makes plain gets and puts, so it cannot go with --verify or the workloads incr and cache")
 	case !c.Verify:
 		return nil
+	case c.Workload == Cache:
+		return errors.New("--verify cannot go with the workload cache, in which keys may vanish")
 	case c.NoLoad:
 		return errors.New("--verify uses new keys, so it cannot go with --no-load")
 	case c.CheckTimeout <= 0:
 		return fmt.Errorf("--check-timeout must be above zero, not %v", c.CheckTimeout)
-	case c.ValueSize < stampSize:
-		return fmt.Errorf("--verify needs a --value-size of at least %d, to make each value unique", stampSize)
+	case c.ValueSize < history.MinValueSize:
+		return fmt.Errorf("--verify needs a --value-size of at least %d, to make each value unique", history.MinValueSize)
 	case c.Keys > MaxVerifiedKeys:
 		return fmt.Errorf("--verify takes at most %d keys, not %d", MaxVerifiedKeys, c.Keys)
 	case c.Rate*c.Duration.Seconds() > MaxVerifiedCalls:

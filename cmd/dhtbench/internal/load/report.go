@@ -21,6 +21,7 @@ type Report struct {
 	Keys      int      `json:"keys"`
 	ValueSize Size     `json:"value_size"`
 	Callers   int      `json:"callers"`
+	Batch     int      `json:"batch,omitempty"`
 	Rate      float64  `json:"rate,omitempty"`
 	Zipf      float64  `json:"zipf,omitempty"`
 	Seconds   float64  `json:"seconds"`
@@ -28,6 +29,10 @@ type Report struct {
 	// Ops counts the calls that were answered. OpsPerSec leaves out those answered after the end.
 	Ops       int     `json:"ops"`
 	OpsPerSec float64 `json:"ops_per_sec"`
+	// KeysPerSec is OpsPerSec times the keys in a call.
+	KeysPerSec float64 `json:"keys_per_sec"`
+	// HitRate is the fraction of the workload cache's answered calls that found their key.
+	HitRate *float64 `json:"hit_rate,omitempty"`
 	// The percentiles are of answered calls, in microseconds from when each was due.
 	P50  float64 `json:"p50_us"`
 	P99  float64 `json:"p99_us"`
@@ -62,7 +67,7 @@ type Report struct {
 func (m *meter) report(cfg Config, elapsed time.Duration) *Report {
 	r := &Report{
 		Workload: cfg.Workload, Keys: cfg.Keys, ValueSize: cfg.ValueSize, Callers: cfg.Callers,
-		Rate: cfg.Rate, Zipf: cfg.Zipf, Seconds: round(elapsed.Seconds(), 3),
+		Batch: cfg.Batch, Rate: cfg.Rate, Zipf: cfg.Zipf, Seconds: round(elapsed.Seconds(), 3),
 		Unknown: m.unknown, Wrong: m.wrong, latencies: m.latencies, firstWrong: m.firstWrong,
 	}
 	const maxIntervals = 600
@@ -79,6 +84,7 @@ func (m *meter) report(cfg Config, elapsed time.Duration) *Report {
 		}
 	}
 	r.Ops, r.OpsPerSec, r.Errors = all.Answered, round(inTime.Rate(), 1), all.Failed-m.unknown
+	r.KeysPerSec = round(inTime.Rate()*float64(max(cfg.Batch, 1)), 1)
 	micros := func(percentile float64) float64 { return round(r.Latency(percentile).Seconds()*1e6, 1) }
 	r.P50, r.P99, r.P999 = micros(50), micros(99), micros(99.9)
 	r.LongestStall = round(all.Longest.Seconds()*1e3, 3)

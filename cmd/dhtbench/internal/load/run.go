@@ -5,9 +5,12 @@
 package load
 
 import (
+	"cmp"
 	"context"
+	"encoding/binary"
 	"errors"
 	"fmt"
+	"math"
 	"math/rand/v2"
 	"sync"
 	"sync/atomic"
@@ -23,7 +26,7 @@ const failurePause = 10 * time.Millisecond
 // A Phase is a part of a run.
 type Phase string
 
-// The phases, in order. Only a verified run has the last two.
+// The phases, in order. Only counters and verified runs are read back.
 const (
 	Loading     Phase = "loading keys"
 	Measuring   Phase = "measuring"
@@ -51,6 +54,9 @@ type run struct {
 
 	start time.Time
 	end   atomic.Int64 // the time after start at which callers stop
+
+	misses atomic.Int64 // of the workload cache
+	total  atomic.Int64 // of the counters that were loaded or read back
 }
 
 // Run loads the keys and measures the store under a valid cfg. It calls progress as each phase
@@ -58,14 +64,20 @@ type run struct {
 // covers the time until then.
 func Run(ctx context.Context, store target.Store, cfg Config, progress func(Progress)) (*Report, error) {
 	r := &run{Config: cfg, store: store, progress: progress, chooser: newChooser(cfg.Keys, cfg.Zipf)}
+	if err := r.checkStore(); err != nil {
+		return nil, err
+	}
 	prefix := "dhtbench"
-	if cfg.Verify {
+	switch {
+	case cfg.Verify:
 		// A history needs keys that nothing has written, not even a late write of an earlier run.
 		prefix, r.history = fmt.Sprintf("v%07x", rand.Uint32()>>4), history.NewRecorder()
+	case cfg.Workload == Incr:
+		prefix = "dhtcount"
 	}
 	r.data = newDataset(prefix, cfg.Keys, int(cfg.ValueSize))
 
-	if !cfg.NoLoad {
+	if !cfg.NoLoad && cfg.Workload != Cache {
 		progress(Progress{Phase: Loading})
 		if err := r.sweep(ctx, Loading, caller.load); err != nil {
 			return nil, err
@@ -73,8 +85,14 @@ func Run(ctx context.Context, store target.Store, cfg Config, progress func(Prog
 	}
 	progress(Progress{Phase: Measuring})
 	report, err := r.measure(ctx)
-	if err == nil && cfg.Verify {
+	switch {
+	case err != nil:
+	case cfg.Verify:
 		r.verify(report)
+	case cfg.Workload == Incr && !cfg.NoLoad:
+		r.recount(report)
+	case cfg.Workload == Cache && report.Ops > 0:
+		report.HitRate = new(round(1-float64(r.misses.Load())/float64(report.Ops), 5))
 	}
 	return report, err
 }
@@ -89,6 +107,7 @@ func (r *run) sweep(ctx context.Context, phase Phase, call func(caller, int) err
 	for number := range min(maxCallers, r.Keys, 1+maxBytesInFlight/int(r.ValueSize+1)) {
 		callers.Go(func() {
 			c := r.newCaller(number % r.Callers)
+			defer c.close()
 			for key := int(next.Add(1) - 1); key < r.Keys && ctx.Err() == nil; key = int(next.Add(1) - 1) {
 				if err := r.insist(ctx, func() error { return call(c, key) }); err != nil {
 					fail(err)
@@ -149,7 +168,11 @@ func (r *run) measure(ctx context.Context) (*Report, error) {
 		callers.Go(func() { paceErr = r.pace(due) })
 	}
 	for number := range r.Callers {
-		callers.Go(func() { r.loop(r.newCaller(number), m.newTally(), due) })
+		callers.Go(func() {
+			c := r.newCaller(number)
+			defer c.close()
+			r.loop(c, r.newRand(number), r.share(number), m.newTally(), due)
+		})
 	}
 	r.await(&callers, func() Progress {
 		now := r.now()
@@ -158,21 +181,38 @@ func (r *run) measure(ctx context.Context) (*Report, error) {
 	if paceErr != nil {
 		return nil, fmt.Errorf("pacing the calls: %w", paceErr)
 	}
-	return m.report(r.Config, time.Duration(r.end.Load())), nil
+	return m.report(r.Config, min(r.now(), time.Duration(r.end.Load()))), nil
+}
+
+// newRand returns one of the run's streams of random numbers.
+func (r *run) newRand(stream int) *rand.PCG {
+	// PCG's streams are alike if their seeds are, so these come from a generator that mixes well.
+	var seed [32]byte
+	binary.LittleEndian.PutUint64(seed[:], cmp.Or(r.Sequence, rand.Uint64()))
+	binary.LittleEndian.PutUint64(seed[8:], uint64(stream))
+	seeds := rand.NewChaCha8(seed)
+	return rand.NewPCG(seeds.Uint64(), seeds.Uint64())
+}
+
+// share returns the most calls that a caller makes.
+func (r *run) share(number int) int {
+	if r.Calls == 0 {
+		return math.MaxInt
+	}
+	return r.Calls/r.Callers + min(1, max(0, r.Calls%r.Callers-number))
 }
 
 // loop is the measuring loop of one caller. due is nil unless the run is paced.
-func (r *run) loop(c caller, t *tally, due <-chan time.Duration) {
+func (r *run) loop(c caller, choices *rand.PCG, calls int, t *tally, due <-chan time.Duration) {
 	defer t.flush()
-	var rng rand.PCG
-	rng.Seed(rand.Uint64(), rand.Uint64())
+	rng := *choices // on this stack, it shares no cache line with another caller's
 	reads, _ := r.Workload.reads()
 	// A verified run spreads the calls that its history has room for over its whole duration.
 	var gap, turn time.Duration
 	if r.Verify && due == nil {
 		gap = r.Duration/time.Duration(MaxVerifiedCalls/r.Callers) + 1
 	}
-	for now := r.now(); !r.over(now); {
+	for now := r.now(); calls > 0 && !r.over(now); calls-- {
 		from := now
 		if due != nil {
 			t.flush()

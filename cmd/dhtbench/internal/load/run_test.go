@@ -4,12 +4,15 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"maps"
+	"strconv"
 	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
 
 	"github.com/ringlet-dht/ringlet/dht"
+	"github.com/ringlet-dht/ringlet/dht/history"
 )
 
 // A fake is a store in a map. Its hooks run before each call, with the number of calls so far.
@@ -34,31 +37,72 @@ func (f *fake) enter() (int, error) {
 	return call, f.before(call)
 }
 
-func (f *fake) Get(_ context.Context, key string) (dht.Item, error) {
-	if _, err := f.enter(); err != nil {
-		return dht.Item{}, dht.ErrUnavailable
-	}
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	f.gets++
-	if value, ok := f.values[key]; ok {
-		return dht.Item{Value: value}, nil
-	}
-	return dht.Item{}, dht.ErrNotFound
+func (f *fake) Get(ctx context.Context, key string) (dht.Item, error) {
+	return f.Call(ctx, history.Request{Op: history.Op{Key: key, Kind: history.Get}})
 }
 
-func (f *fake) Put(_ context.Context, key string, value []byte, _ ...dht.Option) (uint64, error) {
+func (f *fake) Put(ctx context.Context, key string, value []byte, _ ...dht.Option) (uint64, error) {
+	_, err := f.Call(ctx, history.Request{Op: history.Op{Key: key, Kind: history.Put}, Data: value})
+	return 0, err
+}
+
+func (f *fake) Incr(ctx context.Context, key string, n int64, _ ...dht.Option) (int64, error) {
+	item, err := f.Call(ctx, history.Request{Op: history.Op{Key: key, Kind: []history.Kind{history.Count, history.Incr}[n]}})
+	if err == dht.ErrNotFound {
+		return 0, nil
+	}
+	sum, _ := strconv.ParseInt(string(item.Value), 10, 64)
+	return sum, err
+}
+
+func (f *fake) Batch(ctx context.Context, ops []dht.Op) []dht.Result {
+	results := make([]dht.Result, len(ops))
+	for i, op := range ops {
+		if op.Kind == dht.OpGet {
+			results[i].Item, results[i].Err = f.Get(ctx, op.Key)
+		} else {
+			_, results[i].Err = f.Put(ctx, op.Key, op.Value)
+		}
+	}
+	return results
+}
+
+// Call lets no value expire.
+func (f *fake) Call(_ context.Context, req history.Request) (dht.Item, error) {
 	call, err := f.enter()
+	reads := req.Kind == history.Get || req.Kind == history.Count
+	if errors.Is(err, dht.ErrUnavailable) || err != nil && reads {
+		return dht.Item{}, dht.ErrUnavailable
+	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if f.values == nil {
 		f.values = make(map[string][]byte)
 	}
-	if !errors.Is(err, dht.ErrUnavailable) && (f.forget == nil || !f.forget(call)) {
-		f.values[key] = bytes.Clone(value)
+	old, found := f.values[req.Key]
+	value := bytes.Clone(req.Data)
+	if req.Kind == history.Incr {
+		sum, _ := strconv.Atoi(string(old))
+		value = []byte(strconv.Itoa(sum + 1))
 	}
-	return 0, err
+	switch {
+	case req.Condition == history.IfAbsent && found, req.Condition == history.IfPresent && !found:
+		return dht.Item{}, dht.ErrConflict
+	case !found && (reads || req.Kind == history.Delete):
+		return dht.Item{}, dht.ErrNotFound
+	case reads:
+		f.gets++
+		value = old
+	case f.forget != nil && f.forget(call):
+	case req.Kind == history.Delete:
+		delete(f.values, req.Key)
+	default:
+		f.values[req.Key] = value
+	}
+	return dht.Item{Value: value}, err
 }
+
+func (*fake) ComparesValues() bool { return false }
 
 func (*fake) Close() error { return nil }
 
@@ -184,6 +228,55 @@ func TestVerify(t *testing.T) {
 	})
 }
 
+func TestCountersMustAddUp(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		shaky := &fake{before: func(call int) error {
+			time.Sleep(time.Millisecond)
+			return map[int]error{1: dht.ErrUnknownOutcome, 2: dht.ErrUnavailable}[call%50]
+		}}
+		for range 2 { // the second run finds the sums of the first
+			if r := mustRun(t, shaky, config(Incr)); r.Err() != nil || r.Unknown == 0 || r.Ops == 0 {
+				t.Errorf("a correct store: %+v (%v)", r, r.Err())
+			}
+		}
+		if r := mustRun(t, &fake{forget: func(call int) bool { return call == 2000 }}, config(Incr)); !errors.Is(r.Err(), ErrWrong) {
+			t.Errorf("a store that loses one increment: %v", r.Err())
+		}
+	})
+}
+
+func TestBatchesCountAndCheckEveryKey(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f, cfg := new(fake), config("a")
+		cfg.Batch = 10
+		if r := mustRun(t, f, cfg); r.Err() != nil || r.Ops != 400 || !near(r.KeysPerSec, 4000, 0.02) {
+			t.Errorf("%+v (%v)", r, r.Err())
+		}
+		cfg.Workload, cfg.NoLoad, cfg.Sequence, f.values["dhtbench00000007"] = "get", true, 1, nil
+		if r := mustRun(t, f, cfg); !errors.Is(r.Err(), ErrWrong) || r.Wrong < 20 {
+			t.Errorf("with one damaged key in a hundred, %d wrong batches (%v)", r.Wrong, r.Err())
+		}
+	})
+}
+
+func TestCacheRepeatsASequence(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		cfg := config(Cache)
+		cfg.Keys, cfg.Callers, cfg.Calls, cfg.Sequence = 1_000_000, 4, 203, 7
+		first, second := new(fake), new(fake)
+		if r := mustRun(t, first, cfg); r.Err() != nil || r.Ops != 203 || *r.HitRate != 0 || r.Seconds > 0.2 {
+			t.Errorf("on an empty cache: %+v (%v)", r, r.Err())
+		}
+		if r := mustRun(t, first, cfg); *r.HitRate != 1 {
+			t.Errorf("the same sequence again has a hit rate of %v", *r.HitRate)
+		}
+		cfg.Sequence++
+		if mustRun(t, second, cfg); maps.EqualFunc(first.values, second.values, bytes.Equal) {
+			t.Error("another sequence has the same keys")
+		}
+	})
+}
+
 func TestVerifiedCallsAreSpreadOverTheRun(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		cfg := config("a")
@@ -231,10 +324,10 @@ func TestLoopDoesNotAllocate(t *testing.T) {
 	r.store = &echo{value: r.data.value(0)}
 	r.end.Store(int64(50 * time.Millisecond))
 	m := newMeter(r.Duration)
-	c, tally := r.newCaller(0), m.newTally()
+	c, rng, tally := r.newCaller(0), r.newRand(0), m.newTally()
 	allocations := testing.AllocsPerRun(3, func() {
 		r.start = time.Now()
-		r.loop(c, tally, nil)
+		r.loop(c, rng, r.share(0), tally, nil)
 	})
 	if report := m.report(r.Config, r.Duration); allocations > 0 || report.Ops < 100 {
 		t.Errorf("%v allocations in %d calls", allocations, report.Ops)

@@ -1,7 +1,9 @@
 package target
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"runtime"
 	"sync"
@@ -12,7 +14,7 @@ import (
 )
 
 // A lane takes the writes for one primary. Those that arrive while a batch is out go together in
-// the next, on one connection, followed by one WAIT.
+// the next, on one connection, followed by one WAIT or WAITAOF.
 type lane struct {
 	client valkey.Client
 	cfg    RedisConfig
@@ -50,7 +52,7 @@ func newLane(addr string, opt valkey.ClientOption, cfg RedisConfig) (*lane, erro
 	return l, nil
 }
 
-func (l *lane) write(cmd valkey.Completed) error {
+func (l *lane) write(cmd valkey.Completed) (valkey.ValkeyResult, error) {
 	l.mu.Lock()
 	if l.open == nil {
 		l.open = &batch{cmds: make([]valkey.Completed, 0, 2*l.lastSize+2), done: make(chan struct{})}
@@ -62,9 +64,9 @@ func (l *lane) write(cmd valkey.Completed) error {
 
 	<-b.done
 	if err := b.replies[i].Error(); err != nil {
-		return writeError(err)
+		return b.replies[i], writeError(err)
 	}
-	return b.unconfirmed
+	return b.replies[i], b.unconfirmed
 }
 
 // take closes the open batch, after yielding to callers for as long as they still add to it.
@@ -88,14 +90,33 @@ func (l *lane) send(b *batch) {
 	// The server gets the time to say that WAIT ran out before the connection is given up.
 	ctx, cancel := context.WithTimeout(context.Background(), l.cfg.Timeout+l.cfg.Timeout/4)
 	defer cancel()
-	wait := l.client.B().Wait().Numreplicas(int64(l.cfg.Wait)).Timeout(max(1, l.cfg.Timeout.Milliseconds())).Build()
-	b.replies = l.client.DoMulti(ctx, append(b.cmds, wait)...)
-	switch confirmed, err := b.replies[len(b.cmds)].AsInt64(); {
+	b.replies = l.client.DoMulti(ctx, append(b.cmds, l.wait())...)
+	switch confirmed, err := l.confirmed(b.replies[len(b.cmds)]); {
 	case err != nil:
 		b.unconfirmed = fmt.Errorf("%w: WAIT: %w", dht.ErrUnknownOutcome, err)
 	case confirmed < int64(l.cfg.Wait):
 		b.unconfirmed = fmt.Errorf("%w: %d of %d replicas confirmed the write in time", dht.ErrUnknownOutcome, confirmed, l.cfg.Wait)
 	}
+}
+
+func (l *lane) wait() valkey.Completed {
+	replicas, timeout := int64(l.cfg.Wait), max(1, l.cfg.Timeout.Milliseconds())
+	if l.cfg.Synced {
+		return l.client.B().Waitaof().Numlocal(1).Numreplicas(replicas).Timeout(timeout).Build()
+	}
+	return l.client.B().Wait().Numreplicas(replicas).Timeout(timeout).Build()
+}
+
+// confirmed returns how many replicas the reply to wait speaks for.
+func (l *lane) confirmed(reply valkey.ValkeyResult) (int64, error) {
+	if !l.cfg.Synced {
+		return reply.AsInt64()
+	}
+	counts, err := reply.AsIntSlice()
+	if err != nil || len(counts) != 2 || counts[0] != 1 {
+		return 0, cmp.Or(err, errors.New("the primary has not synced the write in time"))
+	}
+	return counts[1], nil
 }
 
 // close must follow the last write.

@@ -1,6 +1,7 @@
 package target
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -18,8 +19,12 @@ import (
 type RedisConfig struct {
 	// Addr is host:port or a redis:// URL, of a lone server or of any node of a cluster.
 	Addr string
+	// Password is for an Addr without one. A ring's door wants its client key.
+	Password string
 	// Wait is how many replicas must confirm a write before it counts.
 	Wait int
+	// Synced has the primary and those replicas confirm that the write is in their synced files.
+	Synced bool
 	// FlushDelay is how long the client lets commands gather before it sends them.
 	FlushDelay time.Duration
 	// Timeout is how long a server may stay silent.
@@ -37,6 +42,7 @@ func (cfg RedisConfig) options() (valkey.ClientOption, error) {
 	} else if _, port, err := net.SplitHostPort(cfg.Addr); err != nil || !isPort(port) {
 		return opt, fmt.Errorf("%w: --redis wants host:port or a redis:// URL, not %q", dht.ErrInvalid, cfg.Addr)
 	}
+	opt.Password = cmp.Or(opt.Password, cfg.Password)
 	opt.DisableCache, opt.DisableRetry = true, true
 	opt.PipelineMultiplex, opt.MaxFlushDelay = -1, cfg.FlushDelay
 	opt.Dialer.Timeout, opt.ConnWriteTimeout = cfg.Timeout, cfg.Timeout
@@ -50,10 +56,12 @@ func isPort(s string) bool {
 
 type redis struct {
 	client valkey.Client
-	waiter *waiter // nil unless writes wait for replicas
+	waiter *waiter // nil unless writes wait for replicas or disks
+
+	comparesValues bool
 }
 
-// Redis connects to a Redis or Valkey server, in a cluster or not.
+// Redis connects to a Redis or Valkey server, in a cluster or not, or to a ring's Redis door.
 func Redis(ctx context.Context, cfg RedisConfig) (Store, Info, error) {
 	opt, err := cfg.options()
 	if err != nil {
@@ -67,7 +75,7 @@ func Redis(ctx context.Context, cfg RedisConfig) (Store, Info, error) {
 	}
 	r := &redis{client: client}
 	info, err := r.describe(ctx, cfg)
-	if err == nil && cfg.Wait > 0 {
+	if err == nil && (cfg.Wait > 0 || cfg.Synced) {
 		r.waiter, err = newWaiter(client, opt, cfg)
 	}
 	if err != nil {
@@ -89,10 +97,16 @@ func (r *redis) describe(ctx context.Context, cfg RedisConfig) (Info, error) {
 			cause = err
 			continue
 		}
+		if field(text, "ringlet_replicas") != "" {
+			r.comparesValues = true
+			return describeDoor(text, cfg)
+		}
+		// DELIFEQ came with Valkey 9.
+		r.comparesValues = number(text, "valkey_version") >= 9
 		if field(text, "role") == "slave" {
 			continue
 		}
-		replicas, _ := strconv.Atoi(field(text, "connected_slaves")) // none, if it does not say
+		replicas := number(text, "connected_slaves")
 		if info.Nodes == 0 || 1+replicas < info.Copies {
 			info.Copies = 1 + replicas
 		}
@@ -104,8 +118,24 @@ func (r *redis) describe(ctx context.Context, cfg RedisConfig) (Info, error) {
 		return info, fmt.Errorf("%w: no primary answers there: %w", dht.ErrUnavailable, cause)
 	case info.Confirmed > info.Copies:
 		return info, fmt.Errorf("%w: --wait %d cannot be met by a primary with %d replicas", dht.ErrInvalid, cfg.Wait, info.Copies-1)
+	case cfg.Synced && !info.OnDisk:
+		return info, fmt.Errorf("%w: --wait-aof needs servers with appendonly yes", dht.ErrInvalid)
 	}
 	return info, nil
+}
+
+func describeDoor(text string, cfg RedisConfig) (Info, error) {
+	if cfg.Wait > 0 || cfg.Synced {
+		return Info{}, fmt.Errorf("%w: --wait and --wait-aof are not for a ring's door, which always waits for every copy", dht.ErrInvalid)
+	}
+	return ringInfo("redis", number(text, "ringlet_nodes"), number(text, "ringlet_replicas"), number(text, "ringlet_durable") == 1), nil
+}
+
+// number returns the whole number that a value in a reply to INFO starts with, or zero.
+func number(info, name string) int {
+	whole, _, _ := strings.Cut(field(info, name), ".")
+	n, _ := strconv.Atoi(whole) // zero, if it does not say
+	return n
 }
 
 // field returns one value from a reply to INFO.
@@ -115,27 +145,6 @@ func field(info, name string) string {
 	return value
 }
 
-// Get implements Store.
-func (r *redis) Get(ctx context.Context, key string) (dht.Item, error) {
-	value, err := r.client.Do(ctx, r.client.B().Get().Key(key).Build()).AsBytes()
-	switch {
-	case err == nil:
-		return dht.Item{Value: value}, nil
-	case valkey.IsValkeyNil(err):
-		return dht.Item{}, dht.ErrNotFound
-	}
-	return dht.Item{}, fmt.Errorf("%w: %w", dht.ErrUnavailable, err)
-}
-
-// Put implements Store.
-func (r *redis) Put(ctx context.Context, key string, value []byte, _ ...dht.Option) (uint64, error) {
-	set := r.client.B().Set().Key(key).Value(valkey.BinaryString(value)).Build()
-	if r.waiter != nil {
-		return 0, r.waiter.write(set)
-	}
-	return 0, writeError(r.client.Do(ctx, set).Error())
-}
-
 // Close implements Store.
 func (r *redis) Close() error {
 	if r.waiter != nil {
@@ -143,16 +152,4 @@ func (r *redis) Close() error {
 	}
 	r.client.Close()
 	return nil
-}
-
-// writeError tells a write that was refused or never sent from one that may have happened.
-func writeError(err error) error {
-	if err == nil {
-		return nil
-	}
-	_, refused := valkey.IsValkeyErr(err)
-	if netErr, ok := errors.AsType[*net.OpError](err); refused || ok && netErr.Op == "dial" {
-		return fmt.Errorf("%w: %w", dht.ErrUnavailable, err)
-	}
-	return fmt.Errorf("%w: %w", dht.ErrUnknownOutcome, err)
 }

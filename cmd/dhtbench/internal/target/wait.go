@@ -44,20 +44,19 @@ func newWaiter(client valkey.Client, opt valkey.ClientOption, cfg RedisConfig) (
 }
 
 // write returns when the replicas have confirmed the command. It sends it once at most.
-func (w *waiter) write(cmd valkey.Completed) error {
-	var err error
+func (w *waiter) write(cmd valkey.Completed) (reply valkey.ValkeyResult, err error) {
 	if lane := w.routes.Load()[cmd.Slot()%slots]; lane != nil {
-		err = lane.write(cmd)
+		reply, err = lane.write(cmd)
 	} else {
 		err = fmt.Errorf("%w: the key's slot has no primary", dht.ErrUnavailable)
 	}
-	if err != nil && w.mu.TryLock() {
+	if err != nil && err != dht.ErrConflict && w.mu.TryLock() {
 		defer w.mu.Unlock()
 		if time.Since(w.refreshed) >= refreshPause {
-			return errors.Join(err, w.refresh())
+			err = errors.Join(err, w.refresh())
 		}
 	}
-	return err
+	return reply, err
 }
 
 // refresh learns which primary has each slot.

@@ -1,0 +1,162 @@
+# shellcheck shell=bash
+# What the scripts that measure have in common. They define usage, and then source this.
+set -euo pipefail
+export LC_ALL=C
+
+root=$(CDPATH='' cd -- "$(dirname -- "${BASH_SOURCE[0]}")/.." && pwd)
+export TESTNET_PORT=${TESTNET_PORT:-7700}
+other_port=$((TESTNET_PORT + 10)) # the first of another system's
+
+say() { printf '%s: %s\n' "${0##*/}" "$*" >&2; }
+fail() { say "$@" && exit 1; }
+misuse() { say "$@" && exit 2; }
+testnet() { "$root/scripts/testnet" "$@"; }
+
+# read_options "SWITCH..." "OPTION..." ARGUMENT... sets the variable of each that is given, with _
+# for -: a switch's to yes, and an option's to its value.
+read_options() {
+	local switches=" $1 " options=" $2 " name
+	shift 2
+	while (($#)); do
+		[[ $1 != -h && $1 != --help ]] || { usage && exit; }
+		name=${1%%=*} name=${name#--}
+		if [[ $1 != --* || $name == *' '* || $switches$options != *" $name "* || -z $name ]]; then
+			misuse "there is no option '$1'; see: scripts/${0##*/} --help"
+		elif [[ $switches == *" $name "* ]]; then
+			[[ $1 != *=* ]] || misuse "--$name takes no value"
+			printf -v "${name//-/_}" yes
+		else
+			[[ $1 != *=* ]] || set -- "--$name" "${1#*=}" "${@:2}"
+			[[ -n ${2:-} ]] || misuse "--$name needs a value"
+			printf -v "${name//-/_}" %s "$2"
+			shift
+		fi
+		shift
+	done
+}
+
+# want_number NAME VALUE HIGHEST
+want_number() {
+	[[ $2 =~ ^[1-9][0-9]{0,8}$ ]] && (($2 <= $3)) || misuse "$1 must be a number from 1 to $3, not '$2'"
+}
+
+# want_duration NAME VALUE
+want_duration() { [[ $2 =~ ^[1-9][0-9]{0,5}(ms|s|m)$ ]] || misuse "$1 must be such as 500ms, 3s or 1m, not '$2'"; }
+
+# want_list NAME VALUE "CHOICE..."
+want_list() {
+	local one="(${3// /|})"
+	[[ $2 =~ ^$one(,$one)*$ ]] || misuse "$1 takes some of ${3// /, }, with commas, not '$2'"
+}
+
+want_valkey() {
+	local program
+	for program in valkey-server valkey-cli "$@"; do
+		command -v "$program" >/dev/null ||
+			fail "$program is not on PATH; install Valkey, as with 'brew install valkey' or 'apt install valkey-server'"
+	done
+}
+
+# begin makes the directory $work, and sees to it that nothing outlasts the script.
+begin() {
+	want_number TESTNET_PORT "$TESTNET_PORT" 55000
+	# Nothing in the environment may change what is measured.
+	# shellcheck disable=SC2086 # a list of names
+	unset GOMAXPROCS ${!DHT_*} ${!ETCD_*}
+	cores=$(getconf _NPROCESSORS_ONLN)
+	work=$(mktemp -d "${TMPDIR:-/tmp}/ringlet-${0##*/}.XXXXXX")
+	export TESTNET_DIR=$work/testnet
+	trap clean_up EXIT
+	trap 'exit 130' INT
+	trap 'exit 143' TERM HUP
+}
+
+clean_up() {
+	trap '' INT TERM HUP
+	local pid
+	{
+		for pid in $(jobs -pr); do kill -KILL "$pid" || true; done
+		wait
+	} 2>/dev/null
+	testnet down
+	rm -rf "$work"
+}
+
+# eventually WHAT COMMAND...
+eventually() {
+	local what=$1 deadline=$((SECONDS + 60))
+	shift
+	until "$@"; do
+		((SECONDS <= deadline)) || fail "gave up waiting for $what"
+		sleep 0.1
+	done
+}
+
+# start_ring NODES FLAG...
+start_ring() { testnet up "$1" -- "${@:2}" 2>"$work/up" || fail "$(cat "$work/up")"; }
+
+# start_valkey_server PORT FLAG...
+start_valkey_server() {
+	mkdir "$work/$1"
+	valkey-server --bind 127.0.0.1 --port "$1" --dir "$work/$1" --save '' "${@:2}" </dev/null >"$work/$1/log" 2>&1 &
+	eventually "Valkey on port $1" listening "$1" $!
+}
+
+# listening PORT PID goes by the server's log, since whatever answers at the port may be another's.
+listening() {
+	kill -0 "$2" 2>/dev/null || fail "valkey-server has exited on port $1, saying: $(tail -n 3 "$work/$1/log")"
+	grep -qs 'Ready to accept connections' "$work/$1/log"
+}
+
+valkey_name() { echo "Valkey $(valkey-server --version | sed 's/.* v=\([^ ]*\).*/\1/')"; }
+
+machine() { echo "$(uname -sm), cores $cores"; }
+
+# run WHAT COMMAND... leaves the output in $work/result. It runs in the background, so that a signal
+# need not wait for its end.
+run() {
+	"${@:2}" >"$work/result" 2>"$work/progress" &
+	wait $! || fail "$1: $(tail -n 1 "$work/progress")"
+}
+
+# field NAME prints a number from the JSON in $work/result.
+field() { sed -n "s/^ *\"$1\": \([0-9.e+-]*\),*$/\1/p" "$work/result"; }
+
+# note_failures WHAT keeps a line for print_notes, if some calls of the last run failed.
+note_failures() {
+	[[ $(field errors)/$(field unknown) == 0/0 ]] ||
+		echo "$1 had $(field errors) errors and $(field unknown) unknown outcomes in one run." >>"$work/notes"
+}
+
+print_notes() { [[ ! -f $work/notes ]] || cat "$work/notes"; }
+
+# median CASE prints the median, the lowest and the highest of the figures in $work/CASE.figures.
+median() {
+	sort -n "$work/$1.figures" |
+		awk '{ r[NR] = $1 } END { printf "%.1f %.1f %.1f\n", (r[int((NR + 1) / 2)] + r[int(NR / 2) + 1]) / 2, r[1], r[NR] }'
+}
+
+# spread CASE DIVISOR prints "median (lowest to highest)".
+spread() {
+	median "$1" | awk -v d="$2" '
+		function brief(x) { x /= d; return sprintf(x >= 100 ? "%.0f" : x >= 1 ? "%.1f" : "%.3f", x) }
+		{ print brief($1) " (" brief($2) " to " brief($3) ")" }'
+}
+
+# ratio CASE CASE prints the one median over the other.
+ratio() { echo "$(median "$1") $(median "$2")" | awk '{ printf "%.2f\n", $4 ? $1 / $4 : 0 }'; }
+
+# interleave ROUNDS COMMAND CASE... runs the command on every case in each round, and keeps what it
+# sets figure to. Every other round goes backwards, so that no case always follows another.
+interleave() {
+	local rounds=$1 command=$2 cases=("${@:3}") round i name
+	for ((round = 1; round <= rounds; round++)); do
+		for ((i = 0; i < ${#cases[@]}; i++)); do
+			name=${cases[round % 2 ? i : ${#cases[@]} - 1 - i]}
+			"$command" "$name"
+			[[ $figure =~ ^[0-9]+(\.[0-9]+)?$ ]] || fail "$name gave no figure"
+			echo "$figure" >>"$work/$name.figures"
+			say "round $round of $rounds: $name, $figure"
+		done
+	done
+}
