@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"iter"
 	"maps"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -136,5 +137,52 @@ func TestExpiresAt(t *testing.T) {
 		wantError(t, errOf(c.Put(t.Context(), "k", nil, dht.ExpiresAt(at), dht.TTL(time.Hour))), dht.ErrInvalid, "either")
 		wantError(t, errOf(c.Put(t.Context(), "k", nil, dht.ExpiresAt(at.AddDate(9000, 0, 0)))), dht.ErrInvalid, "10000")
 		wantError(t, c.Delete(t.Context(), "k", dht.ExpiresAt(at)), dht.ErrInvalid)
+	})
+}
+
+func TestScanByPrefixResumesFromItsCursor(t *testing.T) {
+	bothClients(t, func(t *testing.T, r *nodetest.Ring, c *dht.Client) {
+		var pairs []dht.Pair
+		for i := range 300 {
+			pairs = append(pairs, dht.Pair{Key: fmt.Sprint("ab"[i%2:][:1], i), Value: []byte("v")})
+		}
+		for _, result := range c.PutMany(t.Context(), pairs) {
+			if result.Err != nil {
+				t.Fatal(result.Err)
+			}
+		}
+		var stepwise, paged []string
+		q := dht.Query{Prefix: "a", KeysOnly: true}
+		for more := true; more; {
+			more = false
+			for entry, err := range r.Node(len(stepwise)%3).Client().Scan(t.Context(), q) {
+				if err != nil || entry.Key[0] != 'a' || len(entry.Value) > 0 {
+					t.Fatalf("got %+v, %v", entry, err)
+				}
+				if stepwise, q.Cursor = append(stepwise, entry.Key), entry.Cursor; len(stepwise)%7 == 0 {
+					more = true
+					break
+				}
+			}
+		}
+		pages := 0
+		for q.Cursor = 0; pages == 0 || q.Cursor != 0; pages++ {
+			entries, next, err := c.ScanPage(t.Context(), q, 20)
+			if q.Cursor = next; err != nil {
+				t.Fatal(err)
+			}
+			for _, entry := range entries {
+				paged = append(paged, entry.Key)
+			}
+		}
+		if len(stepwise) != 150 || !slices.Equal(stepwise, paged) || pages < 15 || pages > 16 {
+			t.Fatalf("%d keys by entries' cursors, and %d in %d pages", len(stepwise), len(paged), pages)
+		}
+
+		deleted, err := c.DeleteAll(t.Context(), "b")
+		left, countErr := c.Count(t.Context())
+		if deleted != 150 || left != 150 || err != nil || countErr != nil {
+			t.Fatalf("deleted %d (%v), and counted %d (%v)", deleted, err, left, countErr)
+		}
 	})
 }

@@ -1,8 +1,8 @@
 package sim
 
 import (
-	"encoding/binary"
 	"fmt"
+	"strconv"
 	"time"
 
 	"github.com/ringlet-dht/ringlet/dht/history"
@@ -45,7 +45,7 @@ type call struct {
 func (c *callers) addKey() *probe {
 	key := fmt.Appendf(nil, "k%d-%x", len(c.keys), c.world.rand.Uint32())
 	p := c.world.checker.watch(ring.Hash(key), key)
-	c.keys = append(c.keys, p)
+	p.counter, c.keys = len(c.keys)%4 == 2, append(c.keys, p)
 	return p
 }
 
@@ -64,8 +64,13 @@ func (c *callers) run(caller int, pace time.Duration) {
 	}
 	var ttl time.Duration
 	op := c.history.Pick(w.rand, caller, string(key.key))
-	if op.Kind == history.Put && key == c.keys[0] && w.chance(0.3) {
+	switch {
+	case key.counter:
+		op = history.Op{Key: op.Key, Caller: caller, Kind: pick(w, history.Incr, history.Count)}
+	case op.Kind == history.Put && key == c.keys[0] && w.chance(0.3):
 		ttl = w.between(time.Millisecond, 2*period)
+	case op.Condition == history.IfVersion && key.lastRead != 0 && w.chance(0.5):
+		op.Condition, op.Expect = history.IfValue, uint64(key.lastRead)
 	}
 	c.begin(op, key, ttl, c.firstNode(key), moveOn)
 	w.after(callerPatience, moveOn)
@@ -90,11 +95,14 @@ func (c *callers) firstNode(key *probe) *machine {
 
 func (c *callers) begin(op history.Op, key *probe, ttl time.Duration, first *machine, then func()) *call {
 	req := protocol.Request{Key: key.key, Version: op.Expect, TTL: ttl}
-	req.Op = map[history.Kind]protocol.Op{history.Get: protocol.Get, history.Put: protocol.Put, history.Delete: protocol.Delete}[op.Kind]
-	req.Flags = map[history.Condition]protocol.Flags{history.IfAbsent: protocol.IfAbsent, history.IfVersion: protocol.IfVersion}[op.Condition]
+	req.Op = map[history.Kind]protocol.Op{history.Put: protocol.Put, history.Delete: protocol.Delete, history.Incr: protocol.Incr}[op.Kind]
+	req.Flags = map[history.Condition]protocol.Flags{
+		history.IfAbsent: protocol.IfAbsent, history.IfVersion: protocol.IfVersion, history.IfValue: protocol.IfValue,
+	}[op.Condition]
+	req.Number, req.Expected = 1, strconv.AppendUint(nil, op.Expect, 10)
 	if op.Kind == history.Put {
 		op.Value = c.history.NewValue()
-		req.Value = binary.BigEndian.AppendUint64(nil, uint64(op.Value))
+		req.Value = strconv.AppendUint(nil, uint64(op.Value), 10)
 	}
 	op.Call = c.history.Now()
 	call := &call{callers: c, op: op, probe: key, request: req, then: then}
@@ -126,10 +134,16 @@ func (c *call) Reply(_ uint64, body wire.Body) {
 	c.at = nil
 	switch reply.Outcome {
 	case protocol.Done:
-		if c.op.Kind == history.Get {
-			c.op.Value = history.Value(binary.BigEndian.Uint64(reply.Value))
+		switch c.op.Kind {
+		case history.Get, history.Count:
+			value, err := strconv.ParseUint(string(reply.Value), 10, 64)
+			if c.op.Value, c.probe.lastRead = history.Value(value), history.Value(value); err != nil {
+				c.op.Value = history.Garbage
+			}
+		case history.Incr:
+			c.op.Value = history.Value(reply.Number)
 		}
-		if c.op.Kind != history.Delete {
+		if c.op.Kind == history.Get || c.op.Kind == history.Put {
 			c.op.Version = reply.Version
 		}
 		w.checker.confirm(c.probe, at, reply.Version)
@@ -179,7 +193,7 @@ func (c *call) end(outcome history.Outcome) {
 // verify gives up on the open calls, and checks the history.
 func (c *callers) verify() {
 	for _, call := range c.open {
-		if call.op.Kind == history.Get {
+		if !call.request.Op.Writes() {
 			call.end(history.Dropped)
 		} else {
 			call.end(history.Unknown)
@@ -196,7 +210,11 @@ func (c *callers) readAll() {
 	w := c.world
 	for _, key := range c.keys {
 		for try := 0; w.fault == nil; try++ {
-			call := c.begin(history.Op{Key: string(key.key)}, key, 0, c.firstNode(key), func() {})
+			read := history.Op{Key: string(key.key)}
+			if key.counter {
+				read.Kind = history.Count
+			}
+			call := c.begin(read, key, 0, c.firstNode(key), func() {})
 			if w.runUntil(callerPatience, func() bool { return call.ended }) && call.op.Outcome != history.Dropped {
 				break
 			}

@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"github.com/ringlet-dht/ringlet/dht/history"
 	"github.com/ringlet-dht/ringlet/dht/protocol"
 	"github.com/ringlet-dht/ringlet/dht/ring"
 	"github.com/ringlet-dht/ringlet/dht/store"
@@ -29,6 +30,8 @@ type probe struct {
 
 	// For the point of a key.
 	key       []byte
+	counter   bool
+	lastRead  history.Value
 	confirmed map[protocol.Era]uint64 // the highest version that a caller has seen
 	deleted   uint64                  // the highest version of any delete, acknowledged or not
 }
