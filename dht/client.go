@@ -29,7 +29,7 @@ type Config struct {
 	// Seeds are addresses of nodes, as host:port. One that answers is enough. The default is the
 	// ring on 127.0.0.1:7400 to 7409.
 	Seeds []string
-	// Secret is the ring's secret, if it has one.
+	// Secret is the ring's ClientKey, if it has a secret. Leave and Recover need the secret itself.
 	Secret []byte
 	// Timeout is how long Dial and each call keep trying, unless their context ends first.
 	Timeout time.Duration
@@ -59,6 +59,20 @@ type Client struct {
 // Dial connects to a ring from outside it. The client stays with the ring that it first met,
 // even if another one later answers at the same addresses.
 func Dial(ctx context.Context, cfg Config) (*Client, error) {
+	c, err := open(cfg)
+	if err != nil {
+		return nil, err
+	}
+	if c.home, err = c.greetSeeds(ctx); err != nil {
+		return nil, errors.Join(err, c.endpoint.Close())
+	}
+	c.recent.Store(&c.home)
+	c.endpoint.SetGroup(uint64(c.home.Settings.RingID))
+	return c, nil
+}
+
+// open returns a client that has met no node yet.
+func open(cfg Config) (*Client, error) {
 	c := &Client{timeout: cmp.Or(cfg.Timeout, DefaultTimeout)}
 	if c.timeout < 0 {
 		return nil, fmt.Errorf("%w: the timeout must be above zero, not %v", ErrInvalid, c.timeout)
@@ -77,11 +91,6 @@ func Dial(ctx context.Context, cfg Config) (*Client, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrInvalid, err)
 	}
-	if c.home, err = c.greetSeeds(ctx); err != nil {
-		return nil, errors.Join(err, c.endpoint.Close())
-	}
-	c.recent.Store(&c.home)
-	c.endpoint.SetGroup(uint64(c.home.Settings.RingID))
 	return c, nil
 }
 

@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
 	"slices"
 	"sync"
 	"testing"
@@ -65,25 +63,6 @@ func TestSecrets(t *testing.T) {
 		}
 		wantValue(t, r.Node(1).Client(), "k", "v")
 	})
-}
-
-func TestReadSecret(t *testing.T) {
-	const secret = "0123456789abcdef"
-	path := filepath.Join(t.TempDir(), "secret")
-	wantError(t, errOf(dht.ReadSecret(path)), dht.ErrInvalid, path)
-	for content, good := range map[string]bool{
-		secret: true, "\ufeff " + secret + "\r\n": true,
-		"": false, secret[1:]: false, secret + "\n" + secret: false, "\xff\xfe" + secret: false,
-	} {
-		if err := os.WriteFile(path, []byte(content), 0o600); err != nil {
-			t.Fatal(err)
-		}
-		if got, err := dht.ReadSecret(path); !good {
-			wantError(t, err, dht.ErrInvalid, path)
-		} else if err != nil || string(got) != secret {
-			t.Errorf("%q reads as %q, %v", content, got, err)
-		}
-	}
 }
 
 func TestEveryCallFailsOnceClosed(t *testing.T) {

@@ -134,6 +134,8 @@ func (c *Config) check() error {
 		return fmt.Errorf("the number of seeds to expect must be above zero, not %d", c.Expect)
 	case c.Expect > 1 && len(c.Seeds) == 0:
 		return fmt.Errorf("%d seeds are expected, but none is named", c.Expect)
+	case transport.IsClientKey(c.Secret):
+		return errors.New("a node needs the ring's secret, and this is a client key, which cannot join a ring")
 	case c.Timeout < 0:
 		return fmt.Errorf("the timeout must be above zero, not %v", c.Timeout)
 	}

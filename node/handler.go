@@ -48,8 +48,18 @@ func (h *handler) Handle(link *transport.Link, f transport.Frame) error {
 			e.serve(&e.request, caller)
 		}
 		return err
+	case f.Call != 0 && link.Limited() && !readOnly(f.Kind):
+		return refuseClientKey(f.Kind, caller)
+	case f.Call != 0 && f.Kind == protocol.KindDiagnose:
+		err := e.codec.Decode(f.Body, &protocol.Diagnose{})
+		if err == nil {
+			caller.Reply((*Node)(h).diagnose())
+		}
+		return err
 	case f.Call != 0:
 		return (*Node)(h).administer(f, caller)
+	case link.Limited():
+		return transport.ErrClientKey
 	case !link.Member() || link.Peer().ID == 0:
 		return errNotMember
 	case e.core == nil:
@@ -66,7 +76,21 @@ func (h *handler) End(*transport.Link) {
 	h.engine.unlock()
 }
 
-// administer answers any call but a request, under the engine's lock.
+// readOnly reports whether a client key allows a call that is not a request.
+func readOnly(kind wire.Kind) bool {
+	return kind == protocol.KindGreet || kind == protocol.KindLookup || kind == protocol.KindInspect || kind == protocol.KindDiagnose
+}
+
+// refuseClientKey uses a call's own way to say no, if it has one.
+func refuseClientKey(kind wire.Kind, caller protocol.Caller) error {
+	if kind != protocol.KindLeave && kind != protocol.KindRestart {
+		return transport.ErrClientKey
+	}
+	caller.Reply(&protocol.Result{Problem: transport.ErrClientKey.Error()})
+	return nil
+}
+
+// administer answers any other call, under the engine's lock.
 func (n *Node) administer(f transport.Frame, caller protocol.Caller) error {
 	call := protocol.NewCall(f.Kind)
 	if call == nil {

@@ -17,6 +17,6 @@
 //     over all links together.
 //   - An idle link has no timer of ours and sends nothing.
 //
-// Locks are taken in the order Endpoint.mu, Link.mu, queue.mu, and none is held while a Handler
-// or a Body's Code runs.
+// Locks are taken in the order Endpoint.mu, Link.mu, queue.mu, and none of them is held while a
+// Handler runs.
 package transport

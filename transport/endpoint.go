@@ -58,8 +58,9 @@ type Endpoint struct {
 	unproven atomic.Int32 // incoming connections that have not proved the secret
 	clients  atomic.Int32 // accepted connections of peers without an ID
 
-	receiving budget // read buffers for requests, and for all that clients send
-	replying  budget // buffers of replies that wait to leave
+	receiving budget     // read buffers for requests, and for all that clients send
+	replying  budget     // buffers of replies that wait to leave
+	turnstile sync.Mutex // held by the reader of requests that is in the Handler's Begin
 
 	ctx      context.Context // ends when nothing more is to be flushed
 	cancel   context.CancelCauseFunc

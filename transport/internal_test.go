@@ -9,6 +9,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/quic-go/quic-go"
+
 	"github.com/ringlet-dht/ringlet/transport/wire"
 )
 
@@ -160,3 +162,26 @@ func TestWatchdogRestsWhenIdle(t *testing.T) {
 }
 
 // F9.
+
+// FuzzOwnFrames covers the bodies that the transport itself decodes, and the text of a close.
+func FuzzOwnFrames(f *testing.F) {
+	var codec wire.Codec
+	f.Add(uint8(kindGoodbye), codec.Append(nil, &receipt{1, 2}))
+	f.Add(uint8(kindSealed), codec.Append(nil, new(streamTally(3))))
+	f.Add(uint8(kindRejected), codec.Append(nil, new(text("no"))))
+	f.Add(uint8(kindBusy), []byte("handled 1 2"))
+	f.Fuzz(func(t *testing.T, kind uint8, body []byte) {
+		l := newLink(&Endpoint{ctx: t.Context()}, wire.Peer{})
+		frame := Frame{Kind: wire.Kind(kind), Body: body}
+		if err := l.deliverOwn(&codec, frame); err != nil && !errors.Is(err, wire.ErrMalformed) {
+			t.Error(err)
+		}
+		// Only a refusal for lack of room may tell a caller that it is safe to try again.
+		if err := l.decodeReply(&codec, frame, new(text)); errors.Is(err, ErrNotSent) != (frame.Kind == kindBusy) {
+			t.Error(err)
+		}
+		if _, ok := receiptIn(&quic.ApplicationError{Remote: true, ErrorCode: codeLeft, ErrorMessage: string(body)}); ok && !bytes.HasPrefix(body, []byte("handled")) {
+			t.Errorf("%q passed for a receipt", body)
+		}
+	})
+}

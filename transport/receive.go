@@ -11,6 +11,8 @@ import (
 // A Handler receives an endpoint's messages. Each link has a reader for each lane and two for
 // requests, and they call it concurrently. A reader hands on what it has buffered in batches: Begin,
 // Handle for each frame, and End. It waits for nothing in between, so a Handler can hold one lock.
+// Readers of requests enter Begin one at a time, so messages wait for that lock behind one of them
+// at most, however many links are busy.
 type Handler interface {
 	// Begin shows the frames that are likely to follow.
 	Begin(l *Link, frames []Frame)
@@ -143,7 +145,9 @@ func (l *Link) deliverRequests(frames []Frame, g *gate) (int, error) {
 	if l.state() != up || e.closing.Load() {
 		return len(frames), nil
 	}
+	e.turnstile.Lock()
 	e.handler.Begin(l, frames)
+	e.turnstile.Unlock()
 	defer e.handler.End(l)
 	for i, f := range frames {
 		if f.Call <= g.last {

@@ -129,7 +129,10 @@ Examples:
 }
 
 func (*secretCmd) Help() string {
-	return `Example:
+	return `Nodes need the secret. Give clients the client key, as their --secret-file or their password at the doors: it allows key operations and read-only commands, but not joining, leave or recover.
 
-	(umask 077; dhtnode secret > ring.secret)`
+Examples:
+
+	(umask 077; dhtnode secret > ring.secret)
+	(umask 077; dhtnode secret --client --secret-file ring.secret > client.secret)`
 }

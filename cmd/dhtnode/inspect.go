@@ -6,9 +6,11 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/ringlet-dht/ringlet/dht"
 	"github.com/ringlet-dht/ringlet/dht/protocol"
+	"github.com/ringlet-dht/ringlet/node"
 )
 
 type lookupCmd struct {
@@ -73,17 +75,37 @@ type statusCmd struct {
 }
 
 func (c *statusCmd) Run(ctx context.Context, via *access) error {
-	return via.use(ctx, c.Timeout, func(client *dht.Client) error {
-		status, err := client.Status(ctx)
-		if err != nil {
-			return err
+	secret, err := via.secret()
+	if err != nil {
+		return err
+	}
+	d, err := dht.Diagnose(ctx, dht.Config{Seeds: via.Seed, Secret: secret, Timeout: time.Duration(c.Timeout)})
+	if err != nil {
+		return err
+	}
+	d.Troubles = append([]protocol.Trouble{}, d.Troubles...) // in JSON a list, even if empty
+	return c.report(d, func(p *page) {
+		if d.RingID == 0 {
+			p.row("node", fmt.Sprintf("%s, id %s, on no ring", d.Addr, d.ID))
+			describeTroubles(p, d.Troubles)
+			return
 		}
-		return c.report(status, func(p *page) {
-			describeNode(p, &status)
-			describeArcs(p, status.Arcs)
-			describePointers(p, &status)
-		})
+		describeNode(p, &d.Status)
+		describeTroubles(p, d.Troubles)
+		describeArcs(p, d.Arcs)
+		describePointers(p, &d.Status)
 	})
+}
+
+func describeTroubles(p *page, troubles []protocol.Trouble) {
+	if len(troubles) == 0 {
+		p.row("troubles", "none")
+		return
+	}
+	p.table("TROUBLE", "CAUSE AND REMEDY")
+	for _, t := range troubles {
+		p.row(t.Kind, t.Message)
+	}
 }
 
 func describeNode(p *page, s *dht.Status) {
@@ -96,15 +118,33 @@ func describeNode(p *page, s *dht.Status) {
 	if !s.Standing.Held {
 		lease = "not held"
 	}
+	mode, limit := node.Store, "no limit"
+	if s.Cache {
+		mode = node.Cache
+	}
+	if s.MaxMemory > 0 {
+		limit = "at most " + size(s.MaxMemory)
+	}
 	jury := addressList(s.Standing.Jury)
 	if s.Standing.Changing {
 		jury += " (changing)"
 	}
 	p.row("node", fmt.Sprintf("%s, id %s, incarnation %d, weight %v, %s", s.Addr, s.ID, s.Incarnation, s.Weight, state))
-	p.row("ring", fmt.Sprintf("%s, %s", s.RingID, plural(s.Replicas, "replica")))
+	if s.Zone != "" {
+		p.row("zone", s.Zone)
+	}
+	if s.Backend != "" {
+		p.row("backend", s.Backend)
+	}
+	p.row("ring", fmt.Sprintf("%s, %s, %s mode", s.RingID, plural(s.Replicas, "replica"), mode))
 	p.row("lease", fmt.Sprintf("%s, period %v", lease, s.Lease))
 	p.row("jury", jury)
-	p.row("keys", fmt.Sprintf("%d, in %s of memory", s.Keys, size(s.Memory)))
+	n := s.Counters
+	p.row("keys", fmt.Sprintf("%d, in %s of memory (%s); %d expired, %d evicted", s.Keys, size(s.Memory), limit, n.Expired, n.Evicted))
+	p.row("requests", fmt.Sprintf("%s, %s", plural(int(n.Reads), "read"), plural(int(n.Writes), "write")))
+	p.row("lookups", fmt.Sprintf("%d, of %.1f hops on average", n.Lookups, float64(n.Hops)/float64(max(n.Lookups, 1))))
+	p.row("changes", fmt.Sprintf("%s, %s, %s, %s", plural(int(n.TakeOvers), "take over"), plural(int(n.Adds), "add"),
+		plural(int(n.Drops), "drop"), plural(int(n.Verdicts), "verdict")))
 }
 
 // describeArcs sums the arcs up by role, and lists those that are moving.

@@ -1,6 +1,8 @@
 package main
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
 	"runtime"
 	"runtime/debug"
@@ -10,12 +12,28 @@ import (
 	"github.com/ringlet-dht/ringlet/transport/wire"
 )
 
-type secretCmd struct{}
+type secretCmd struct {
+	Client bool `help:"Print instead the client key of the secret in --secret-file."`
+}
 
-func (*secretCmd) Run() error {
-	_, err := fmt.Printf("%s\n", dht.NewSecret())
+func (c *secretCmd) Run(via *access) error {
+	if !c.Client {
+		_, err := fmt.Printf("%s\n", dht.NewSecret())
+		return err
+	}
+	if via.SecretFile == "" {
+		return errors.New("a client key is derived from the ring's secret; name that with --secret-file")
+	}
+	secret, err := via.secret()
+	if err != nil {
+		return err
+	}
+	_, err = fmt.Println(dht.ClientKey(secret))
 	return err
 }
+
+// The linker sets these for scripts/release. Other builds go by what Go records.
+var releaseVersion, releaseCommit string
 
 type versionCmd struct{ reportFlags }
 
@@ -37,6 +55,7 @@ func (c *versionCmd) Run() error {
 			}
 		}
 	}
+	b.Version, b.Commit = cmp.Or(releaseVersion, b.Version), cmp.Or(releaseCommit, b.Commit)
 	return c.report(b, func(p *page) {
 		p.row("version", b.Version)
 		p.row("commit", b.Commit)

@@ -35,6 +35,7 @@ func TestMain(m *testing.M) { testscript.Main(m, map[string]func(){"dhtnode": ma
 //	ended NAME STATUS       wait until it exits with this status, or -1 for a signal
 //	eventually ARGS...      run dhtnode until it succeeds
 //	capture VARIABLE        set a variable to the last output
+//	commandline NAME        print its command line as the process list has it
 //	fill FILE SIZE          write a file of random bytes
 func TestScripts(t *testing.T) {
 	var ports portPool
@@ -57,6 +58,7 @@ func TestScripts(t *testing.T) {
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
 			"exits": command(exits), "start": command(start), "logged": command(logged), "signal": command(send),
 			"ended": command(ended), "eventually": command(eventually), "capture": command(capture), "fill": command(fill),
+			"commandline": command(commandLine),
 		},
 	})
 }
@@ -162,6 +164,15 @@ func start(ts *testscript.TestScript, name string, args []string) {
 			panic(fmt.Sprintf("%s had a data race:\n%s", name, log))
 		}
 	})
+}
+
+func commandLine(ts *testscript.TestScript, name string, _ []string) {
+	pid := strconv.Itoa(processesOf(ts)[name].cmd.Process.Pid)
+	if line, err := os.ReadFile("/proc/" + pid + "/cmdline"); err == nil {
+		fmt.Fprintln(ts.Stdout(), strings.ReplaceAll(string(line), "\x00", " "))
+	} else {
+		ts.Check(ts.Exec("ps", "-ww", "-o", "args=", "-p", pid))
+	}
 }
 
 func logged(ts *testscript.TestScript, name string, args []string) {

@@ -39,6 +39,9 @@ func samples() []wire.Body {
 		&protocol.Greeting{Node: peer(1), Settings: settings, Durable: true, Neighbours: peers},
 		&protocol.Walk{Result: protocol.Result{Problem: "p"}, Path: []protocol.Hop{{Peer: peer(1), Via: protocol.ViaSuccessor}}, Wanted: peers},
 		&protocol.Result{Problem: "p"},
+		&protocol.Page{Last: 3, Entries: []protocol.PageEntry{{Key: []byte("k"), Value: []byte("v"), Version: 1, ExpiresAt: 2}}},
+		&protocol.BatchResult{Index: 1, Reply: protocol.Reply{Version: 1, Value: []byte("v")}},
+		&protocol.Diagnosis{Troubles: []protocol.Trouble{{Kind: protocol.NoLease, Message: "m"}}},
 		&protocol.Status{
 			Member: member(1), Settings: settings, Weight: 0.5, Zone: "z", Joined: true, Leaving: true,
 			Positions: []protocol.Pointers{{Point: 3, Predecessor: position, Successors: []protocol.Position{position}}},
