@@ -145,6 +145,9 @@ func (e *Endpoint) startQUIC(cfg Config) error {
 	return err
 }
 
+// Limited reports whether the endpoint has only a client key.
+func (e *Endpoint) Limited() bool { return e.keys.limited() }
+
 // Close stops handing frames to the Handler, flushes what is queued, and tells each peer which of
 // its calls were handled. It gives up on a peer after about a second, and then waits for every
 // goroutine, so a Handler must not call it.
