@@ -99,6 +99,10 @@ type Config struct {
 	Pprof bool
 	// Backend is the URL of the server that this node offers to the ring's proxies.
 	Backend string
+	// ProxyCookie and ProxyQuery name a cookie and a query parameter that this node's proxy routes
+	// on when a request has no X-Ring-Key. ProxyHealth is the path at which it checks backends.
+	// Give every proxy of a ring the same.
+	ProxyCookie, ProxyQuery, ProxyHealth string
 
 	// Timeout is how long the node's own client retries a call.
 	Timeout time.Duration
@@ -138,6 +142,9 @@ func (c *Config) check() error {
 		return errors.New("a node needs the ring's secret, and this is a client key, which cannot join a ring")
 	case c.Timeout < 0:
 		return fmt.Errorf("the timeout must be above zero, not %v", c.Timeout)
+	}
+	if err := c.checkProxy(); err != nil {
+		return err
 	}
 	for _, seed := range c.Seeds {
 		if err := protocol.CheckAddr(seed); err != nil {
