@@ -9,6 +9,7 @@ import (
 
 	"github.com/ringlet-dht/ringlet/dht/protocol"
 	"github.com/ringlet-dht/ringlet/dht/ring"
+	"github.com/ringlet-dht/ringlet/transport"
 	"github.com/ringlet-dht/ringlet/transport/wire"
 )
 
@@ -52,6 +53,9 @@ func (c *Client) PlanRecovery(ctx context.Context) (Recovery, error) {
 // had is given up for good, and they discard their copies if they ever return. If any of the arcs
 // has come back since the plan was made, it changes nothing and returns ErrConflict.
 func (c *Client) Recover(ctx context.Context, plan Recovery) error {
+	if c.endpoint.Limited() {
+		return fmt.Errorf("%w: %w", ErrInvalid, transport.ErrClientKey)
+	}
 	statuses, err := c.retrySurvey(ctx)
 	if err != nil {
 		return err

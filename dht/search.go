@@ -90,6 +90,9 @@ func (s *search) failed(peer wire.Peer, err error) {
 func (s *search) heard(peer wire.Peer, reply *protocol.Reply) {
 	s.asked = append(s.asked, peer)
 	s.met, s.overloaded = true, reply.Outcome == protocol.Overloaded
+	if s.overloaded && protocol.IndexPeer(s.holders, peer.ID) == 0 { // asking the others would only add to the load
+		s.queue, s.answered, s.widened = s.queue[:0], true, true
+	}
 	if reply.Route == nil {
 		return
 	}
@@ -174,6 +177,8 @@ func (x *exchange) note(s *search, peer wire.Peer, err error) error {
 		return fmt.Errorf("%w: %w", ErrInvalid, err)
 	case x.request.Op.Writes() && !errors.Is(err, transport.ErrNotSent):
 		return unknownOutcome(fmt.Errorf("no reply from %s: %w", peer, err))
+	case errors.Is(err, transport.ErrBusy):
+		s.heard(peer, &protocol.Reply{Outcome: protocol.Overloaded})
 	case errors.Is(err, errTimeout), errors.Is(err, context.Canceled), errors.Is(err, context.DeadlineExceeded):
 		s.asked = append(s.asked, peer) // we ran out of time, which is not its fault
 	default:

@@ -15,8 +15,10 @@ import (
 
 // An engine runs the core one event at a time, on whichever goroutine brings the event.
 type engine struct {
-	mu   sync.Mutex
-	core *core.Core // nil until the node knows its ring, and once it has stopped
+	// turnstile lets one local caller at a time wait for mu, so that leases never queue behind thousands.
+	turnstile sync.Mutex
+	mu        sync.Mutex
+	core      *core.Core // nil until the node knows its ring, and once it has stopped
 
 	started time.Time
 	now     host.Time // zero until something in this event asks
@@ -118,7 +120,9 @@ func (e *engine) tick(ctx context.Context) {
 
 // Serve implements dht.Local.
 func (e *engine) Serve(req *protocol.Request, caller protocol.Caller) {
+	e.turnstile.Lock()
 	e.lock()
+	e.turnstile.Unlock()
 	e.serve(req, caller)
 	e.unlock()
 }
