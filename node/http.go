@@ -5,13 +5,18 @@ import (
 	"net"
 
 	"github.com/ringlet-dht/ringlet/dht"
+	"github.com/ringlet-dht/ringlet/node/httpapi"
 )
 
-// httpDoor only holds its port so far.
-func (n *Node) httpDoor(l net.Listener) door { return httpPort{l} }
+// httpDoor starts answering at once, so that probes can tell a node that is joining from a dead one.
+func (n *Node) httpDoor(l net.Listener) door {
+	return httpServer{httpapi.Serve(l, httpapi.Config{
+		Key: dht.ClientKey(n.cfg.Secret), Ready: n.Ready, Pprof: n.cfg.Pprof, Log: n.cfg.Log,
+	})}
+}
 
-type httpPort struct{ net.Listener }
+type httpServer struct{ *httpapi.Server }
 
-func (httpPort) open(*dht.Client) {}
+func (s httpServer) open(client *dht.Client) { s.Open(client) }
 
-func (p httpPort) close(context.Context) error { return p.Close() }
+func (s httpServer) close(ctx context.Context) error { return s.Close(ctx) }
