@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/netip"
+	"slices"
 	"strings"
 	"time"
 
@@ -35,6 +36,15 @@ func (n *Node) locate(ctx context.Context, others ...string) error {
 		return fmt.Errorf("%w: %w", ErrConfig, err)
 	}
 	return nil
+}
+
+// locateOffLoopback is locate among addresses that may be on loopback although the ring is not, as
+// a machine's own name often is. Those count only if nothing else tells.
+func (n *Node) locateOffLoopback(ctx context.Context, others []string) error {
+	if n.locate(ctx, slices.DeleteFunc(slices.Clone(others), isLoopback)...) == nil {
+		return nil
+	}
+	return n.locate(ctx, others...)
 }
 
 // checkAddress returns the first of some peers that can connect to this node at the address that

@@ -8,6 +8,7 @@ import (
 
 	"github.com/ringlet-dht/ringlet/dht"
 	"github.com/ringlet-dht/ringlet/node"
+	"github.com/ringlet-dht/ringlet/node/nodetest"
 )
 
 // machine is the Config of a node with a wildcard listener, on a host with those addresses.
@@ -100,6 +101,24 @@ func TestF9ReturningNodeWithAWrongAddress(t *testing.T) {
 		wantError(t, errOf(node.Start(t.Context(), cfg)), node.ErrConfig, "advertises "+addr(7))
 		r.Restart(1)
 		wantCopies(t, r, 2*storedKeys)
+	})
+}
+
+// F9: a node that began on loopback is opened to the network, and later its machine is renumbered.
+func TestF9ReturningWildcardFollowsItsMachine(t *testing.T) {
+	virtual(t, func(t *testing.T) {
+		r := startDurable(t, 1, fewPositions)
+		fill(t, r.Client(), "v")
+		r.Stop(0)
+		for _, c := range []struct{ ips, want string }{{"127.0.0.1 10.0.0.1", "10.0.0.1:7400"}, {"172.17.0.1 10.0.0.2", "10.0.0.2:7400"}} {
+			cfg := site{r.Net(), t}.machine(c.ips)
+			cfg.DataDir, cfg.Files = nodetest.DataDir, r.Disk(0)
+			n := startNode(t, cfg)
+			if wantFilled(t, n.Client(), "v"); n.Addr() != c.want {
+				t.Fatalf("it advertises %s, want %s", n.Addr(), c.want)
+			}
+			must(t, n.Close(t.Context()))
+		}
 	})
 }
 

@@ -66,10 +66,8 @@ func (n *Node) conclude(ctx context.Context, r *round) (none protocol.Greeting, 
 	}
 	if !r.listed() {
 		n.withCandidacy(func(c *candidacy) { c.stage = protocol.Waiting })
-	} else if n.locate(ctx, r.beyondLoopback()...) != nil {
-		if err := n.locate(ctx, n.cfg.Seeds...); err != nil { // loopback will do for seeds that are all there
-			return none, err
-		}
+	} else if err := n.locateOffLoopback(ctx, r.addresses()); err != nil {
+		return none, err
 	}
 	if err := r.obstacle(n.cfg.Expect); err != nil {
 		return none, err
@@ -93,11 +91,11 @@ func (n *Node) chooseMember(ctx context.Context, members []protocol.Greeting) (n
 	return members[i], err
 }
 
-// beyondLoopback returns the seeds' addresses that say something of the network, this node's own first.
-func (r *round) beyondLoopback() (addrs []string) {
+// addresses returns those of the seeds, this node's own first.
+func (r *round) addresses() (addrs []string) {
 	for _, a := range r.seeds {
 		switch {
-		case !a.at.IsValid() || a.at.Addr().IsLoopback():
+		case !a.at.IsValid():
 		case a.Node.ID == r.self.ID:
 			addrs = slices.Insert(addrs, 0, a.at.String())
 		default:

@@ -25,7 +25,7 @@ var errUnused = errors.New("the data directory was never used")
 // since every node of it may be doing the same.
 func (n *Node) resume(ctx context.Context) error {
 	began, settings := time.Now(), n.identity.settings
-	if err := n.locate(ctx, append([]string{n.identity.self.Addr}, n.cfg.Seeds...)...); err != nil {
+	if err := n.locateOffLoopback(ctx, append([]string{n.identity.self.Addr}, n.cfg.Seeds...)); err != nil {
 		return err
 	}
 	c := n.newCore(settings)

@@ -162,6 +162,22 @@ func TestF4UsableOnTheLineAfterStart(t *testing.T) {
 	})
 }
 
+// F5: on the virtual clock, a join with 128 positions takes far fewer round trips than that.
+func TestF5ManyPositionsOverASlowLink(t *testing.T) {
+	virtual(t, func(t *testing.T) {
+		const roundTrip = 100 * time.Millisecond
+		r := start(t, 2, fewPositions)
+		r.Net().SetDelay(roundTrip / 2)
+		cfg := config(r, 2, addr(0))
+		cfg.Positions = 128
+		began := time.Now()
+		startNode(t, cfg)
+		if trips := time.Since(began) / roundTrip; trips > 40 {
+			t.Fatalf("the join took %d round trips", trips)
+		}
+	})
+}
+
 // F6: a second node on a port in use fails without waiting, says why, and harms nothing.
 func TestF6PortIsTaken(t *testing.T) {
 	first := startNode(t, node.Config{Listen: "127.0.0.1:0", Memory: true})
@@ -169,6 +185,14 @@ func TestF6PortIsTaken(t *testing.T) {
 	if wantError(t, err, node.ErrConfig, first.Addr()); !errors.Is(err, syscall.EADDRINUSE) {
 		t.Fatalf("%v does not name the cause", err)
 	}
+	put(t, first.Client(), "k", "v")
+}
+
+// F6: likewise a second node on a data directory in use.
+func TestF6DataDirectoryIsTaken(t *testing.T) {
+	cfg := node.Config{Listen: "127.0.0.1:0", DataDir: t.TempDir()}
+	first := startNode(t, cfg)
+	wantError(t, errOf(node.Start(t.Context(), cfg)), node.ErrConfig, cfg.DataDir, "in use")
 	put(t, first.Client(), "k", "v")
 }
 
