@@ -103,6 +103,15 @@ func verbatimStrings() kong.Option {
 	}))
 }
 
+// anyBytes is a flag that may be empty, as a value may.
+type anyBytes string
+
+func (b *anyBytes) Decode(ctx *kong.DecodeContext) error {
+	token, err := ctx.Scan.PopValue("string")
+	*b = anyBytes(token.String())
+	return err
+}
+
 // Addresses and points gather a flag that is repeated or comma-separated.
 type (
 	addresses []string

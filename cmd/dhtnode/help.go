@@ -44,7 +44,8 @@ func (*putCmd) Help() string {
 
 	dhtnode put greeting hello --ttl 10m
 	dhtnode put photo < photo.jpg
-	dhtnode put lock mine --if-absent
+	dhtnode put leader me --if-absent
+	dhtnode put state done --if-value running --keep-ttl    # compare and swap
 	dhtnode put -- -key -1`
 }
 
@@ -61,7 +62,78 @@ func (*delCmd) Help() string {
 	return `Examples:
 
 	dhtnode del greeting
-	dhtnode del lock --if-version "$version"`
+	dhtnode del leader --if-value me`
+}
+
+func (*incrCmd) Help() string {
+	return `A counter is a 64-bit integer in decimal. A key with no value counts as 0, and a lifetime is kept.
+
+Examples:
+
+	dhtnode incr visits
+	dhtnode incr stock -5 --if-present`
+}
+
+func (*appendCmd) Help() string {
+	return `A key with no value counts as empty, and a lifetime is kept.
+
+Examples:
+
+	dhtnode append path :/opt/bin
+	date | dhtnode append log`
+}
+
+func (*expireCmd) Help() string {
+	return `A time that has passed deletes the key. "dhtnode get --json" shows when a value expires.
+
+Examples:
+
+	dhtnode expire session 30m
+	dhtnode expire offer 2031-05-06T07:08:09Z
+	dhtnode expire session never`
+}
+
+func (*mgetCmd) Help() string {
+	return `It prints a line for each key that has a value: the key, a tab and the value. Each key is read at an instant of its own. The exit status is the highest of any key's.
+
+Example:
+
+	dhtnode mget user:1 user:2 --json`
+}
+
+func (*mputCmd) Help() string {
+	return `It prints a line for each key that was stored: the key, a tab and the version. Some may be stored while others fail, and the exit status is the highest of any key's. For a file of keys, see "dhtnode restore".
+
+Example:
+
+	dhtnode mput user:1 Ada user:2 Grace --ttl 1h`
+}
+
+func (*scanCmd) Help() string {
+	return `It prints a key a line, in no set order; one with control characters is in double quotes, with escapes. A key that exists throughout is printed once. A scan that stops early prints its cursor on standard error.
+
+Examples:
+
+	dhtnode scan user: --values
+	dhtnode scan --limit 100 --cursor 1fc809e0902f8742`
+}
+
+func (*watchCmd) Help() string {
+	return `Each line is the version, a tab and the value, or "absent". Changes that come faster than they are read are skipped, but never the latest. It goes on through failovers, until Ctrl-C.
+
+Examples:
+
+	dhtnode watch config --json
+	dhtnode watch config --limit 2    # return after one change`
+}
+
+func (*lockCmd) Help() string {
+	return `The command gets the fencing token, which is higher than any earlier holder's, in DHT_LOCK_TOKEN, and its exit status becomes dhtnode's. If the lock is lost, the command gets SIGTERM and soon SIGKILL, and the exit status is 4.
+
+Examples:
+
+	dhtnode lock migration -- ./migrate --all
+	dhtnode lock backup --no-wait -- sh -c 'backup --fence "$DHT_LOCK_TOKEN"'`
 }
 
 func (*lookupCmd) Help() string {
@@ -135,4 +207,10 @@ Examples:
 
 	(umask 077; dhtnode secret > ring.secret)
 	(umask 077; dhtnode secret --client --secret-file ring.secret > client.secret)`
+}
+
+func (*versionCmd) Help() string {
+	return `Example:
+
+	dhtnode version --json`
 }

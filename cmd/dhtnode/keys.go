@@ -7,50 +7,70 @@ import (
 	"os"
 	"strings"
 	"time"
-	"unicode/utf8"
 
 	"github.com/ringlet-dht/ringlet/dht"
 )
 
-type putCmd struct {
-	Key       string   `arg:"" help:"Up to 64 KiB. Put -- before a key or value that starts with a dash."`
-	Value     *string  `arg:"" optional:"" help:"Up to 16 MiB. With none, standard input is read."`
-	TTL       duration `placeholder:"D" help:"Let the value expire after this long."`
-	IfAbsent  bool     `xor:"condition" help:"Only if the key has no value."`
-	IfVersion *uint64  `xor:"condition" placeholder:"V" help:"Only if the key's value has this version."`
-	callFlags
-	reportFlags
+// matchFlags are the conditions on a value that exists.
+type matchFlags struct {
+	IfVersion *uint64   `xor:"condition" placeholder:"V" help:"Only if the key's value has this version."`
+	IfValue   *anyBytes `xor:"condition" placeholder:"OLD" help:"Only if the key has this value."`
 }
 
-func (c *putCmd) Run(ctx context.Context, via *access) error {
-	value, err := c.value()
-	if err != nil {
-		return err
+func (f matchFlags) options() (options []dht.Option) {
+	if f.IfVersion != nil {
+		options = append(options, dht.IfVersion(*f.IfVersion))
 	}
-	options := versionCondition(c.IfVersion)
-	if c.IfAbsent {
-		options = append(options, dht.IfAbsent())
+	if f.IfValue != nil {
+		options = append(options, dht.IfValue([]byte(*f.IfValue)))
 	}
-	if c.TTL != 0 {
-		options = append(options, dht.TTL(time.Duration(c.TTL)))
-	}
-	return via.use(ctx, c.Timeout, func(client *dht.Client) error {
-		version, err := client.Put(ctx, c.Key, value, options...)
-		if err != nil {
-			return err
-		}
-		err = c.report(map[string]uint64{"version": version}, func(p *page) { p.line("%d", version) })
-		if err != nil {
-			// Any other status would say that nothing was written.
-			return fmt.Errorf("%w: the value is stored, but its version was not printed: %w", dht.ErrUnknownOutcome, err)
-		}
-		return nil
-	})
+	return options
 }
 
-func (c *putCmd) value() ([]byte, error) {
-	if c.Value != nil {
-		return []byte(*c.Value), nil
+// conditionFlags are all the conditions, of which a write takes one.
+type conditionFlags struct {
+	IfAbsent  bool `xor:"condition" help:"Only if the key has no value."`
+	IfPresent bool `xor:"condition" help:"Only if the key has a value."`
+	matchFlags
+}
+
+func (f conditionFlags) options() []dht.Option {
+	switch {
+	case f.IfAbsent:
+		return []dht.Option{dht.IfAbsent()}
+	case f.IfPresent:
+		return []dht.Option{dht.IfPresent()}
+	}
+	return f.matchFlags.options()
+}
+
+// putFlags are for commands that replace values.
+type putFlags struct {
+	TTL     duration `xor:"lifetime" placeholder:"D" help:"Let the value expire after this long."`
+	KeepTTL bool     `xor:"lifetime" help:"Leave the key's lifetime as it is, instead of clearing it."`
+	conditionFlags
+}
+
+func (f putFlags) options() []dht.Option {
+	options := f.conditionFlags.options()
+	switch {
+	case f.TTL != 0:
+		return append(options, dht.TTL(time.Duration(f.TTL)))
+	case f.KeepTTL:
+		return append(options, dht.KeepLifetime())
+	}
+	return options
+}
+
+// valueArgs are the arguments of a command that writes bytes.
+type valueArgs struct {
+	Key   string  `arg:"" help:"Up to 64 KiB. Put -- before a key or value that starts with a dash."`
+	Value *string `arg:"" optional:"" help:"Up to 16 MiB. With none, standard input is read."`
+}
+
+func (a valueArgs) value() ([]byte, error) {
+	if a.Value != nil {
+		return []byte(*a.Value), nil
 	}
 	if isTerminal(os.Stdin) {
 		note("reading the value from the terminal; end it with Ctrl-D")
@@ -65,11 +85,39 @@ func (c *putCmd) value() ([]byte, error) {
 	return value, nil
 }
 
-func versionCondition(version *uint64) []dht.Option {
-	if version == nil {
-		return nil
+// reportWrite prints the number that a write returned.
+func (f reportFlags) reportWrite(name string, number int64) error {
+	return written(f.report(map[string]int64{name: number}, func(p *page) { p.line("%d", number) }))
+}
+
+// written is the error of a write whose result could not be printed. Any other exit status would
+// say that nothing was written.
+func written(err error) error {
+	if err != nil {
+		return fmt.Errorf("%w: the write was made, but its result was not printed: %w", dht.ErrUnknownOutcome, err)
 	}
-	return []dht.Option{dht.IfVersion(*version)}
+	return nil
+}
+
+type putCmd struct {
+	valueArgs
+	putFlags
+	callFlags
+	reportFlags
+}
+
+func (c *putCmd) Run(ctx context.Context, via *access) error {
+	value, err := c.value()
+	if err != nil {
+		return err
+	}
+	return via.use(ctx, c.Timeout, func(client *dht.Client) error {
+		version, err := client.Put(ctx, c.Key, value, c.options()...)
+		if err != nil {
+			return err
+		}
+		return c.reportWrite("version", int64(version))
+	})
 }
 
 type getCmd struct {
@@ -94,32 +142,12 @@ func (c *getCmd) Run(ctx context.Context, via *access) error {
 	})
 }
 
-// itemJSON has Value if the bytes are UTF-8, and Base64 if not.
-type itemJSON struct {
-	Value     *string   `json:"value,omitempty"`
-	Base64    []byte    `json:"value_base64,omitempty"`
-	Version   uint64    `json:"version"`
-	ExpiresAt time.Time `json:"expires_at,omitzero"`
-}
-
-func newItemJSON(item dht.Item) itemJSON {
-	j := itemJSON{Version: item.Version, ExpiresAt: item.ExpiresAt.UTC()}
-	if utf8.Valid(item.Value) {
-		j.Value = new(string(item.Value))
-	} else {
-		j.Base64 = item.Value
-	}
-	return j
-}
-
 type delCmd struct {
-	Key       string  `arg:"" help:"Put -- before a key that starts with a dash."`
-	IfVersion *uint64 `placeholder:"V" help:"Only if the key's value has this version."`
+	Key string `arg:"" help:"Put -- before a key that starts with a dash."`
+	matchFlags
 	callFlags
 }
 
 func (c *delCmd) Run(ctx context.Context, via *access) error {
-	return via.use(ctx, c.Timeout, func(client *dht.Client) error {
-		return client.Delete(ctx, c.Key, versionCondition(c.IfVersion)...)
-	})
+	return via.use(ctx, c.Timeout, func(client *dht.Client) error { return client.Delete(ctx, c.Key, c.options()...) })
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"os"
+	"slices"
 
 	"github.com/alecthomas/kong"
 
@@ -27,6 +28,14 @@ type cli struct {
 	Put     putCmd     `cmd:"" help:"Store a value, and print its version."`
 	Get     getCmd     `cmd:"" help:"Print a key's value."`
 	Del     delCmd     `cmd:"" help:"Delete a key."`
+	Incr    incrCmd    `cmd:"" help:"Add to a counter, and print the sum."`
+	Append  appendCmd  `cmd:"" help:"Add to the end of a value, and print its length."`
+	Expire  expireCmd  `cmd:"" help:"Set or clear a value's lifetime."`
+	Mget    mgetCmd    `cmd:"" help:"Print the values of several keys."`
+	Mput    mputCmd    `cmd:"" help:"Store several values, and print their versions."`
+	Scan    scanCmd    `cmd:"" help:"List the keys, or those with a prefix."`
+	Watch   watchCmd   `cmd:"" help:"Print a key's value, and then each change."`
+	Lock    lockCmd    `cmd:"" help:"Run a command while holding a lock."`
 	Lookup  lookupCmd  `cmd:"" help:"Walk the ring to a key, and show its holders."`
 	Ring    ringCmd    `cmd:"" help:"List the nodes and their shares."`
 	Status  statusCmd  `cmd:"" help:"Show one node's lease, pointers, arcs and moves."`
@@ -43,7 +52,7 @@ func main() { os.Exit(run(os.Args[1:])) }
 
 func run(args []string) int {
 	var grammar cli
-	command, err := newParser(&grammar).Parse(args)
+	command, err := parse(&grammar, args)
 	if err != nil {
 		note(err.Error() + " (see dhtnode --help)")
 		return exitWrongUse
@@ -56,13 +65,33 @@ func run(args []string) int {
 	return exitStatus(err)
 }
 
+// parse takes a negative number after incr's key for its N, where kong would see a flag.
+func parse(grammar *cli, args []string) (*kong.Context, error) {
+	command, err := newParser(grammar).Parse(args)
+	failure, failed := errors.AsType[*kong.ParseError](err)
+	if !failed || failure.Context == nil || failure.Context.Command() != "incr <key>" || slices.Contains(args, "--") {
+		return command, err
+	}
+	i := slices.IndexFunc(args, func(arg string) bool { return len(arg) > 1 && arg[0] == '-' && '0' <= arg[1] && arg[1] <= '9' })
+	if i < 0 {
+		return nil, err
+	}
+	*grammar = cli{}
+	return newParser(grammar).Parse(slices.Concat(args[:i], args[i+1:], []string{"--", args[i]}))
+}
+
 func newParser(grammar *cli) *kong.Kong {
 	return kong.Must(grammar, kong.Name("dhtnode"), kong.Description(description),
 		kong.Help(printHelp), kong.ConfigureHelp(kong.HelpOptions{Compact: true, WrapUpperBound: 100}),
 		kong.Resolvers(kong.ResolverFunc(fromEnvironment)), verbatimStrings(), defaults())
 }
 
+// exitStatus counts all other errors as refused input: a full ring too, and a value that is too
+// large or no number.
 func exitStatus(err error) int {
+	if status, ok := errors.AsType[commandStatus](err); ok {
+		return int(status)
+	}
 	switch {
 	case err == nil:
 		return exitDone

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"io"
 	"os"
 	"slices"
 	"strconv"
@@ -52,7 +53,9 @@ func (p *page) table(headings ...any) {
 	p.row(headings...)
 }
 
-func printJSON(result any) error {
+func printJSON(result any) error { return writeJSON(os.Stdout, result) }
+
+func writeJSON(w io.Writer, result any) error {
 	var raw, safe bytes.Buffer
 	encoder := json.NewEncoder(&raw)
 	encoder.SetEscapeHTML(false)
@@ -66,7 +69,7 @@ func printJSON(result any) error {
 			safe.WriteRune(r)
 		}
 	}
-	_, err := safe.WriteTo(os.Stdout)
+	_, err := safe.WriteTo(w)
 	return err
 }
 

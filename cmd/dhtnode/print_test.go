@@ -1,6 +1,7 @@
 package main
 
 import (
+	"strconv"
 	"strings"
 	"testing"
 
@@ -42,4 +43,20 @@ func TestPlanNamesEveryKindOfLoss(t *testing.T) {
 			t.Errorf("the plan lacks %q:\n%s", want, &p.text)
 		}
 	}
+}
+
+func FuzzFieldIsHarmlessAndReversible(f *testing.F) {
+	for _, text := range []string{"", "plain é", `"quoted"`, "a\tb\n", " a", "\x1b[2J", "\xff", "\u202e", "\u2028"} {
+		f.Add(text)
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		shown := field(text)
+		back, err := shown, error(nil)
+		if shown[0] == '"' {
+			back, err = strconv.Unquote(shown)
+		}
+		if err != nil || back != text || printable(shown, "") != shown {
+			t.Errorf("%q is shown as %q, which reads as %q (%v)", text, shown, back, err)
+		}
+	})
 }

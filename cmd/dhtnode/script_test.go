@@ -31,6 +31,7 @@ func TestMain(m *testing.M) { testscript.Main(m, map[string]func(){"dhtnode": ma
 //	exits STATUS ARGS...    run dhtnode, and check its exit status
 //	start NAME ARGS...      run dhtnode in the background, with its output in NAME.out and NAME.log
 //	logged NAME PATTERN     wait until NAME.log matches
+//	printed NAME PATTERN    wait until NAME.out matches
 //	signal NAME SIGNAL      send TERM, INT, KILL or STOP
 //	ended NAME STATUS       wait until it exits with this status, or -1 for a signal
 //	eventually ARGS...      run dhtnode until it succeeds
@@ -56,8 +57,9 @@ func TestScripts(t *testing.T) {
 			return nil
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
-			"exits": command(exits), "start": command(start), "logged": command(logged), "signal": command(send),
-			"ended": command(ended), "eventually": command(eventually), "capture": command(capture), "fill": command(fill),
+			"exits": command(exits), "start": command(start), "logged": command(matches(".log")), "printed": command(matches(".out")),
+			"signal": command(send),
+			"ended":  command(ended), "eventually": command(eventually), "capture": command(capture), "fill": command(fill),
 			"commandline": command(commandLine),
 		},
 	})
@@ -141,7 +143,7 @@ func processesOf(ts *testscript.TestScript) map[string]*process {
 
 // start passes on none of the script's DHT_ variables, but takes leading NAME=VALUE arguments.
 func start(ts *testscript.TestScript, name string, args []string) {
-	env := []string{"GORACE=" + ts.Getenv("GORACE")}
+	env := []string{"GORACE=" + ts.Getenv("GORACE"), "PATH=" + ts.Getenv("PATH")}
 	for len(args) > 0 && strings.HasPrefix(args[0], "DHT_") {
 		env, args = append(env, args[0]), args[1:]
 	}
@@ -175,10 +177,13 @@ func commandLine(ts *testscript.TestScript, name string, _ []string) {
 	}
 }
 
-func logged(ts *testscript.TestScript, name string, args []string) {
-	pattern, err := regexp.Compile("(?m)" + args[0])
-	ts.Check(err)
-	await(ts, "the line in the log", func() bool { return pattern.MatchString(ts.ReadFile(name + ".log")) })
+// matches waits for a pattern in one of a process's files.
+func matches(suffix string) func(*testscript.TestScript, string, []string) {
+	return func(ts *testscript.TestScript, name string, args []string) {
+		pattern, err := regexp.Compile("(?m)" + args[0])
+		ts.Check(err)
+		await(ts, "the line in "+name+suffix, func() bool { return pattern.MatchString(ts.ReadFile(name + suffix)) })
+	}
 }
 
 func send(ts *testscript.TestScript, name string, args []string) {
