@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"errors"
 	"io"
+	"maps"
+	"slices"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -274,6 +276,52 @@ func TestRefusalsAreNamedAtABoundedRate(t *testing.T) {
 		}
 		if time.Sleep(troubleMemory + time.Second); len(node.Troubles()) != 0 {
 			t.Error(node.Troubles())
+		}
+	})
+}
+
+func TestRequestsDoNotQueueForLong(t *testing.T) {
+	inLab(t, func(t *testing.T, l lab) {
+		link := l.connect()
+		l.node.mu.RLock()
+		accepted := slices.Collect(maps.Keys(l.node.links))[0]
+		l.node.mu.RUnlock()
+		// More calls than one read takes, behind replies that drain after a time.
+		flood := func(drainAfter time.Duration) (refused int) {
+			accepted.queues[largeReplies].size.Add(MaxReplyQueue)
+			drained := make(chan struct{})
+			time.AfterFunc(drainAfter, func() {
+				accepted.queues[largeReplies].size.Add(-MaxReplyQueue)
+				accepted.room.notify()
+				close(drained)
+			})
+			var calls []*Call
+			for range 2000 {
+				call, err := link.Start(t.Context(), new(order), nil)
+				if err != nil {
+					t.Fatal(err)
+				}
+				calls = append(calls, call)
+			}
+			for _, call := range calls {
+				err := ErrPending
+				for err == ErrPending {
+					err = call.Wait(t.Context())
+				}
+				if errors.Is(err, ErrBusy) && errors.Is(err, ErrNotSent) {
+					refused++
+				} else if err != nil {
+					t.Fatal(err)
+				}
+			}
+			<-drained
+			return refused
+		}
+		if refused := flood(5 * requestPatience / 2); refused != 2000 {
+			t.Errorf("%d calls were refused during a long wait", refused)
+		}
+		if refused := flood(requestPatience / 2); refused != 0 {
+			t.Errorf("%d calls were refused after a short wait", refused)
 		}
 	})
 }

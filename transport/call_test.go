@@ -180,8 +180,16 @@ func TestRepliesPushBackWithoutDeadlock(t *testing.T) {
 			calls = append(calls, c)
 		}
 	}
+	served := 0
 	for _, c := range calls {
-		check(t, finish(t.Context(), c))
+		if err := finish(t.Context(), c); err == nil {
+			served++
+		} else { // on a slow machine, those beyond the limit wait too long
+			wantError(t, err, transport.ErrBusy, transport.ErrNotSent)
+		}
+	}
+	if served < 2*(transport.MaxReplyQueue/size) {
+		t.Errorf("only %d calls of %d were served", served, len(calls))
 	}
 }
 

@@ -42,7 +42,7 @@ var (
 	ErrCrowded = errors.New("too many clients are connected; share one client in each program, or add nodes")
 	// ErrBusy means that the peer had no memory to spare for a call. It comes with ErrNotSent, or
 	// with ErrLost if it was the reply that found no room.
-	ErrBusy = errors.New("the node is at its limit of bytes in flight; try again with less load")
+	ErrBusy = errors.New("the node is at a limit on bytes in flight; try again with less load")
 	// ErrTooLarge means that a message does not fit a frame.
 	ErrTooLarge = errors.New("message too large")
 )

@@ -38,7 +38,8 @@ const (
 	// MaxRequestQueue bounds the bytes of small requests that wait to leave, and again those of
 	// large ones. Beyond it Start waits.
 	MaxRequestQueue = 32 << 20
-	// MaxReplyQueue bounds the bytes of replies that wait to leave. Beyond it no request is read.
+	// MaxReplyQueue bounds the bytes of replies that wait to leave. Beyond it requests wait, and
+	// after half a second fail with ErrBusy.
 	MaxReplyQueue = 32 << 20
 	// MaxControlQueue bounds the bytes that wait in the Control lane. Beyond it Send drops.
 	MaxControlQueue = 4 << 20
@@ -47,6 +48,7 @@ const (
 
 	slotBits        = 14       // a call's ID is a sequence number, then its slot in this many bits
 	largeFrame      = 32 << 10 // larger requests and replies have streams of their own
+	refusalRoom     = 1 << 20  // beyond MaxReplyQueue
 	maxSessionFrame = 1 << 10
 	maxSessionQueue = 64 << 10
 	maxReason       = 500 // bytes of text in a QUIC close, which must fit one packet
@@ -67,6 +69,8 @@ const (
 	handshakeTimeout = 5 * time.Second
 	redialBackoff    = 100 * time.Millisecond
 	silenceMemory    = time.Second // for which an unanswered dial counts against the next
+
+	requestPatience = 500 * time.Millisecond
 
 	leaveTimeout = time.Second
 	replyGrace   = 250 * time.Millisecond // of leaveTimeout, for replies that the Handler still owes

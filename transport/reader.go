@@ -98,6 +98,9 @@ func (r *frameReader) fill() error {
 	return nil
 }
 
+// caughtUp reports whether the last fill took all that had arrived.
+func (r *frameReader) caughtUp() bool { return r.end < len(r.buf) }
+
 // nextSize returns the size of buffer for the next read, or false if the budget has no room for
 // more of the frame at its start, which needs so many bytes.
 func (r *frameReader) nextSize(need int) (size int, ok bool) {
