@@ -36,17 +36,17 @@ func (c *conn) send(p []byte) error {
 	for len(p) > 0 {
 		c.extendWrite()
 		if b.timer == nil {
-			b.stop, b.done = make(chan struct{}, 1), make(chan struct{})
+			b.stop, b.done = make(chan struct{}), make(chan struct{})
 			b.timer = time.AfterFunc(stallAfter, c.readAhead)
 		} else {
 			b.timer.Reset(stallAfter)
 		}
 		n, err := c.socket.Write(p[:min(len(p), writeStep)])
 		if !b.timer.Stop() {
-			b.stop <- struct{}{}
+			close(b.stop)
 			c.interruptRead()
 			<-b.done
-			<-b.stop
+			b.stop = make(chan struct{})
 		}
 		if err != nil {
 			return err
@@ -71,28 +71,33 @@ func (c *conn) readAhead() {
 	for starved := time.Duration(0); ; {
 		_ = c.socket.SetReadDeadline(time.Time{}) // on failure, so does the read
 		// Only now, or that could undo the deadline by which send interrupts.
-		if len(b.stop) > 0 {
+		select {
+		case <-b.stop:
 			return
+		default:
 		}
+		var n int
 		var err error
 		switch {
-		case b.overflowed:
-			// The client will read nothing, not even the error, until it has sent everything.
-			if waste == nil {
-				waste = make([]byte, chunkSize)
-			}
-			_, err = c.socket.Read(waste)
-		case c.extendBacklog():
+		case !b.overflowed && c.extendBacklog():
 			starved = 0
 			last := &b.chunks[len(b.chunks)-1].bytes
-			var n int
 			n, err = c.socket.Read((*last)[len(*last):cap(*last)])
 			*last = (*last)[:len(*last)+n]
-		default:
+		case !b.overflowed && starved < min(patience, c.server.cfg.Timeout/2):
 			// A client that reads as well, only slowly, is merely held back.
-			time.Sleep(stallAfter)
-			starved += stallAfter
-			b.overflowed = starved >= min(patience, c.server.cfg.Timeout/2)
+			select {
+			case <-b.stop:
+			case <-time.After(pollInterval):
+				starved += pollInterval
+			}
+		default:
+			// This one will read nothing, not even the error, until it has sent everything.
+			if waste == nil {
+				waste = make([]byte, allowance)
+			}
+			n, err = c.socket.Read(waste)
+			b.overflowed = b.overflowed || n > 0
 		}
 		if err != nil && !errors.Is(err, os.ErrDeadlineExceeded) {
 			return // the next read meets it again

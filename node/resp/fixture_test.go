@@ -82,6 +82,12 @@ type pipeListener struct {
 	closed chan struct{}
 }
 
+func (l *pipeListener) dial() net.Conn {
+	near, far := net.Pipe()
+	l.conns <- far
+	return near
+}
+
 func (l *pipeListener) Accept() (net.Conn, error) {
 	select {
 	case c := <-l.conns:
@@ -106,9 +112,7 @@ func (d *door) connect() *peer {
 	if d.pipe == nil {
 		return dial(d.t, d.addr)
 	}
-	near, far := net.Pipe()
-	d.pipe.conns <- far
-	return newPeer(d.t, near)
+	return newPeer(d.t, d.pipe.dial())
 }
 
 // A peer is a client that shows exactly what is sent.
