@@ -80,7 +80,7 @@ func (n *Node) answerCanvass(call *protocol.Canvass, caller protocol.Caller) {
 		if stance.Settings.RingID != 0 {
 			stance.Stage = protocol.OnRing
 		}
-	case n.identity.settings.RingID != 0:
+	case n.identity.settings.RingID != 0 || len(n.cfg.Seeds) == 0: // bound for a ring from its first instant
 		stance.Stage = protocol.Entering
 	case other.ID != 0 && other.ID != n.ID():
 		stance.Rivals = own.recent()

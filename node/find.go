@@ -23,7 +23,6 @@ const (
 // if this node is to found the ring.
 func (n *Node) findRing(ctx context.Context) (protocol.Greeting, error) {
 	if len(n.cfg.Seeds) == 0 {
-		n.withCandidacy(func(c *candidacy) { c.stage = protocol.Entering })
 		return protocol.Greeting{}, n.locate(ctx)
 	}
 	wait, candidate := waitLog{since: time.Now()}, false

@@ -124,6 +124,7 @@ func (n *Node) run(c *core.Core, settings protocol.Settings, first func()) (<-ch
 		n.workers.Go(func() { n.engine.tick(n.life) })
 		n.workers.Go(func() { n.meetSeeds(settings.RingID) })
 		n.workers.Go(func() { n.watchReadiness(settings.Lease) })
+		n.workers.Go(func() { n.logTroubles(settings.Lease) })
 		n.workers.Go(n.balance)
 		if settings.Cache {
 			n.workers.Go(func() { n.tendCache(settings.Lease) })
