@@ -4,7 +4,8 @@
 const refreshPause = 1000, patience = 15000, maxMoves = 12;
 
 let picture = null; // the last that the node sent
-let found = null; // the last lookup: its key, with a location or a problem
+let asked = null; // the last lookup to start
+let found = null; // the last to end: its key, the arcs when it started, and a location or a problem
 let litNode; // the index of the node that is pointed at, as a string
 
 const byId = id => document.getElementById(id);
@@ -137,20 +138,25 @@ function light(node) {
 
 function render() {
   if (!picture) return;
+  const focused = document.activeElement.closest('tr')?.dataset.node;
   showNodes();
+  byId('nodes').rows[focused]?.focus({preventScroll: true}); // its row may be a new one
   showMoves();
   dial.draw(picture, showLookup());
   light(litNode);
 }
 
 async function lookUp(key) {
-  const lookup = found = {key, problem: ''};
+  const lookup = asked = {key, arcs: picture?.arcs};
   try {
     lookup.location = await fetchJSON(`v1/lookup/?${new URLSearchParams({key})}`);
   } catch (error) {
     lookup.problem = error.message;
   }
-  render();
+  if (lookup === asked) {
+    found = lookup;
+    render();
+  }
 }
 
 async function refresh() {
@@ -159,9 +165,10 @@ async function refresh() {
     picture = await fetchJSON('page/picture');
     document.body.classList.remove('stale');
     showHeader();
+    const differ = (a, b) => JSON.stringify(a) !== JSON.stringify(b);
+    if (differ(picture, last)) render();
     // The key's holders may have changed with the arcs.
-    if (found && JSON.stringify(picture.arcs) !== JSON.stringify(last?.arcs)) lookUp(found.key);
-    else render();
+    if (found && found === asked && (found.problem || differ(picture.arcs, found.arcs))) lookUp(found.key);
   } catch (error) {
     document.body.classList.add('stale');
     showState('unavailable', 'no answer', error.message);
