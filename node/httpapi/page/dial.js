@@ -34,7 +34,7 @@ const dial = (() => {
       ? band(arc, primaryRadius, primaryWidth, 'primary')
       : band(arc, backupsFrom - (i - 0.5) * width, width - 1.5, 'backup'), node));
     if (bands.length === 0) bands.push(band(arc, primaryRadius, primaryWidth, 'lost'));
-    const mark = arc.state !== 'unavailable' && arc.move ? 'moving' : arc.state;
+    const mark = arc.state === 'well' && arc.move ? 'moving' : arc.state;
     // The smallest arc in trouble must still show.
     if (mark !== 'well') bands.push(band({...arc, share: Math.max(arc.share, 0.002)}, markRadius, 7, `mark ${mark}`));
     return bands;

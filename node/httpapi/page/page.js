@@ -61,7 +61,7 @@ function showHeader() {
   show('identity', `ring ${ring_id} · ${count(answering, 'node')} · ${count(replicas, 'replica')}`);
   if (shareIn('unavailable') > 0) showState('unavailable', `${percent(shareIn('unavailable'))} unavailable`, unsettled);
   else if (unsettled) showState('moving', 'not settled', unsettled);
-  else if (shareIn('short') > 0) showState('short', 'settled', 'with fewer nodes than replicas');
+  else if (shareIn('short') > 0) showState('short', 'settled', 'short of copies');
   else showState('well', 'settled', '');
 }
 
@@ -97,7 +97,7 @@ function showMoves() {
     groups.get(name).push(arc);
   }
   const lines = [...groups.values()].slice(0, maxMoves).map(arcs => make('li', '',
-    nameOf(arcs[0].holders[0]), ` ${arcs[0].move} `,
+    nameOf(arcs[0].holders[0]), `: ${arcs[0].move} `,
     make('span', 'quiet', `(${count(arcs.length, 'arc')}, ${percent(sum(arcs, arc => arc.share))})`)));
   if (groups.size > maxMoves) lines.push(make('li', 'quiet', `and ${groups.size - maxMoves} more`));
   show('moves', ...(lines.length > 0 ? lines : [make('li', 'quiet', 'none')]));
