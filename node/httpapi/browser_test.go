@@ -34,11 +34,14 @@ func startBrowser(t *testing.T) *browser {
 		}
 		t.Skip("skipped: chromium is not on PATH")
 	}
-	profile := t.TempDir()
+	profile, err := os.MkdirTemp("", "chromium") //nolint:usetesting // t.TempDir fails the test if a child of the browser writes there late
+	must(t, err)
+	t.Cleanup(func() { _ = os.RemoveAll(profile) })
 	cmd := exec.Command("chromium", "--headless", "--remote-debugging-pipe", "--user-data-dir="+profile,
 		"--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking", "--disable-component-update",
 		"--disable-sync", "--disable-dev-shm-usage", "--no-proxy-server",
 		"--host-resolver-rules=MAP site.example 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1")
+	cmd.Env = append(os.Environ(), "XDG_CONFIG_HOME="+profile, "XDG_CACHE_HOME="+profile)
 	if os.Geteuid() == 0 {
 		cmd.Args = append(cmd.Args, "--no-sandbox") // it does not start as root otherwise
 	}

@@ -223,6 +223,7 @@ type wire struct {
 // dial connects and sends text, and returns when the server has done what it can with that.
 func (d *door) dial(text string) *wire {
 	d.t.Helper()
+	synctest.Wait() // for earlier requests to give back what they held
 	c, err := d.pipes.dial(d.t.Context(), "", "")
 	must(d.t, err)
 	d.t.Cleanup(func() { _ = c.Close() })

@@ -134,9 +134,10 @@ func TestSlowClientsTimeOut(t *testing.T) {
 			steadyWriter.write(strings.Repeat("x", stride/2))
 			_, err := io.CopyN(&received, steadyReader, stride/2)
 			must(t, err)
-			if i == 0 {
+			switch i {
+			case 0:
 				trickle.write("x")
-			} else if i == 2 {
+			case 2:
 				trickle.answer().want(408, "too slowly")
 			}
 		}

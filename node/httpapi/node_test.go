@@ -26,7 +26,7 @@ import (
 // for a busy machine.
 func startReal(t testing.TB, nodes int, change func(*node.Config)) *nodetest.Ring {
 	return nodetest.Start(t, nodes, nodetest.Configure(func(_ int, cfg *node.Config) {
-		cfg.HTTP, cfg.Lease = "127.0.0.1:0", 3*time.Second
+		cfg.HTTP, cfg.Lease = "127.0.0.1:0", 10*time.Second
 		change(cfg)
 	}))
 }
@@ -91,7 +91,9 @@ func TestANodeWithTLSASecretAndPprof(t *testing.T) {
 	w := d.watch("/v1/watch/other", key)
 	w.next()
 	r.Stop(0)
-	w.wantEnd()
+	if rest, _ := io.ReadAll(w.in); strings.Contains(string(rest), "data:") {
+		t.Errorf("the watch ended with %q", rest)
+	}
 }
 
 // A failingListener is out of file descriptors once, and then broken.

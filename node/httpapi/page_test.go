@@ -115,7 +115,7 @@ func keepsOtherPagesOut(t *testing.T, b *browser, door string) {
 	b.await(`$('a').textContent`, `"the ring"`)
 	b.await(fmt.Sprintf(`fetch('%s/v1/keys/n?incr=1', {method: 'POST', mode: 'no-cors'}).then(() => true, () => true)`, d.base), "true")
 	d.get("/v1/keys/n").want(404)
-	b.await(`$('a').click(), true`, "true")
+	b.await(`$('a')?.click(), true`, "true")
 	b.await(`$$('#nodes .serving').length`, "1")
 	b.screenshot("one")
 
