@@ -155,6 +155,7 @@ interleave() {
 			name=${cases[round % 2 ? i : ${#cases[@]} - 1 - i]}
 			"$command" "$name"
 			[[ $figure =~ ^[0-9]+(\.[0-9]+)?$ ]] || fail "$name gave no figure"
+			[[ ! $figure =~ ^0(\.0*)?$ ]] || echo "$name had no answer in time in one run: make the runs longer." >>"$work/notes"
 			echo "$figure" >>"$work/$name.figures"
 			say "round $round of $rounds: $name, $figure"
 		done

@@ -18,7 +18,7 @@ const movePatience = 10 * time.Minute
 
 // An embedded node is one more member of the ring, inside this process.
 type embedded struct {
-	history.Ring
+	target.Client
 	node *node.Node
 	dir  string // empty for a ring in memory
 }
@@ -42,10 +42,10 @@ func embed(ctx context.Context, listen string, via dht.Config) (target.Store, ta
 	if e.node, err = node.Start(ctx, cfg); err != nil {
 		return nil, target.Info{}, errors.Join(fmt.Errorf("--embed: %w", err), os.RemoveAll(e.dir))
 	}
-	e.Client = e.node.Client()
+	e.Ring = history.Ring{Client: e.node.Client()}
 	var info target.Info
 	if err = e.Wait(ctx, len(cfg.Seeds)+1); err == nil {
-		info, err = target.Describe(ctx, e.Client)
+		info, err = target.Describe(ctx, e.node.Client())
 	}
 	if err != nil {
 		return nil, target.Info{}, errors.Join(err, e.Close())

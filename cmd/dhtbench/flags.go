@@ -24,7 +24,7 @@ type flags struct {
 	WaitAOF    bool          `group:"Target" help:"With --redis, count a write only once WAITAOF has it on the disks of the primary and of those replicas"`
 	FlushDelay time.Duration `group:"Target" default:"20us" help:"With --redis, how long the client lets commands gather"`
 
-	Workload  load.Workload `group:"Load" default:"a" help:"get, put, incr, cache (read, and store on a miss), or YCSB's a, b or c: 50, 95 or 100 % reads"`
+	Workload  load.Workload `group:"Load" default:"a" help:"YCSB's a, b or c: 50, 95 or 100 % reads; cache: read, and store on a miss; or one operation: get, put, incr, cas, del, expire, append, scan, lock or watch"`
 	Keys      int           `group:"Load" default:"100000" help:"How many keys, of 16 bytes; 1 makes one hot key"`
 	ValueSize load.Size     `group:"Load" default:"100" help:"Bytes in a value, such as 100 or 64KiB"`
 	Callers   int           `group:"Load" default:"64" help:"How many calls may be under way at once"`

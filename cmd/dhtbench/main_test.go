@@ -38,8 +38,8 @@ func expectJSON(t *testing.T, stdout string, want map[string]any) {
 func TestBadFlags(t *testing.T) {
 	for line, want := range map[string]string{
 		"--frobnicate":                        "unknown flag",
-		"--workload scan":                     "a, b or c",
-		"--workload cache --verify":           "may vanish",
+		"--workload sort":                     "a, b or c",
+		"--workload cache --verify":           "its own mix",
 		"--workload incr --batch 10":          "plain gets and puts",
 		"--batch 10001":                       "--batch",
 		"--calls 10 --rate 10":                "--calls",

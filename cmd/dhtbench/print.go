@@ -73,7 +73,10 @@ func describeTarget(info target.Info) string {
 		place = "on disk"
 	}
 	name := info.Name + map[string]string{"embedded": " (embedded)", "redis": " (Redis door)", "http": " (HTTP door)"}[info.Via]
-	text := fmt.Sprintf("%s, %s, %s %s", name, count(info.Nodes, "node", "nodes"), count(info.Copies, "copy", "copies"), place)
+	if info.Nodes > 0 {
+		name += ", " + count(info.Nodes, "node", "nodes")
+	}
+	text := fmt.Sprintf("%s, %s %s", name, count(info.Copies, "copy", "copies"), place)
 	if info.Confirmed < info.Copies {
 		text += fmt.Sprintf(" (%d before a write counts)", info.Confirmed)
 	}

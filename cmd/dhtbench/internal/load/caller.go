@@ -37,6 +37,8 @@ func (r *run) newCaller(number int) caller {
 		return countingCaller{plain, plain.door.(target.Counter)}
 	case r.Workload == Cache:
 		return cachingCaller{plain}
+	case r.Workload.operates():
+		return operatingCaller{plain, plain.door.(target.Operator).Operation(string(r.Workload))}
 	case r.Batch > 0:
 		return &batchCaller{plainCaller: plain, batcher: plain.door.(target.Batcher), rng: r.newRand(r.Callers + number)}
 	}
@@ -49,10 +51,13 @@ func (r *run) checkStore() error {
 	_, records := door.(history.Store)
 	_, counts := door.(target.Counter)
 	_, batches := door.(target.Batcher)
+	operator, _ := door.(target.Operator)
 	ring, _ := door.(interface{ Cache() bool })
 	switch {
-	case r.Verify && !records, r.Workload == Incr && !r.Verify && !counts:
-		return errors.New("this target takes only plain gets and puts")
+	case r.Verify && !records:
+		return errors.New("this target cannot be verified")
+	case r.Workload == Incr && !counts, r.Workload.operates() && (operator == nil || operator.Operation(string(r.Workload)) == nil):
+		return fmt.Errorf("this target does not offer the workload %s", r.Workload)
 	case r.Batch > 0 && !batches:
 		return errors.New("--batch is for a ring's own client, not for --redis or --http")
 	case r.Verify && ring != nil && ring.Cache():
@@ -103,6 +108,20 @@ func (c cachingCaller) read(key int) error {
 	}
 	if err = c.write(key); err == nil {
 		c.misses.Add(1)
+	}
+	return err
+}
+
+// An operatingCaller does one operation to keys that were loaded as usual.
+type operatingCaller struct {
+	plainCaller
+	operation target.Operation
+}
+
+func (c operatingCaller) write(key int) error {
+	err := c.operation(context.Background(), c.data.key(key), c.data.value(uint64(key)))
+	if errors.Is(err, dht.ErrConflict) || errors.Is(err, dht.ErrNotFound) {
+		return fmt.Errorf("%w: key %s lacks the value that it was given: %w", ErrWrong, c.data.key(key), err)
 	}
 	return err
 }

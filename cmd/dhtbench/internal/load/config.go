@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -35,6 +36,11 @@ const (
 	Cache Workload = "cache"
 )
 
+// operates reports whether the workload is a target.Operation, by that name.
+func (w Workload) operates() bool {
+	return slices.Contains([]Workload{"cas", "del", "expire", "append", "scan", "lock", "watch"}, w)
+}
+
 // reads returns how many calls in a hundred are reads.
 func (w Workload) reads() (percent uint32, ok bool) {
 	switch w {
@@ -47,7 +53,7 @@ func (w Workload) reads() (percent uint32, ok bool) {
 	case "get", "c", Cache:
 		return 100, true
 	}
-	return 0, false
+	return 0, w.operates()
 }
 
 // A Size is a number of bytes.
@@ -100,7 +106,7 @@ func (c Config) Validate() error {
 	_, known := c.Workload.reads()
 	switch {
 	case !known:
-		return fmt.Errorf("--workload must be get, put, incr, cache, a, b or c, not %q", c.Workload)
+		return fmt.Errorf("--workload must be get, put, incr, cache, cas, del, expire, append, scan, lock, watch, a, b or c, not %q", c.Workload)
 	case c.Keys < 1 || c.Keys > MaxKeys:
 		return fmt.Errorf("--keys must be from 1 to %d, not %d", MaxKeys, c.Keys)
 	case c.ValueSize < 0 || c.ValueSize > dht.MaxValueSize:
@@ -121,12 +127,12 @@ func (c Config) Validate() error {
 		return errors.New("--calls cannot go with --rate; there, --duration sets the number of calls")
 	case c.Batch < 0 || c.Batch > MaxBatch:
 		return fmt.Errorf("--batch must be from 1 to %d, not %d", MaxBatch, c.Batch)
-	case c.Batch > 0 && (c.Verify || c.Workload == Incr || c.Workload == Cache):
-		return errors.New("--batch makes plain gets and puts, so it cannot go with --verify or the workloads incr and cache")
+	case c.Batch > 0 && (c.Verify || c.Workload == Incr || c.Workload == Cache || c.Workload.operates()):
+		return errors.New("--batch makes plain gets and puts: it takes the workloads get, put, a, b and c, without --verify")
 	case !c.Verify:
 		return nil
-	case c.Workload == Cache:
-		return errors.New("--verify cannot go with the workload cache, in which keys may vanish")
+	case c.Workload == Cache, c.Workload.operates():
+		return errors.New("--verify makes its own mix of calls: it takes the workloads get, put, incr, a, b and c")
 	case c.NoLoad:
 		return errors.New("--verify uses new keys, so it cannot go with --no-load")
 	case c.CheckTimeout <= 0:

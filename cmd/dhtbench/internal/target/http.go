@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -142,9 +143,23 @@ func (d *httpDoor) Close() error {
 
 // do returns the body of the reply, and the version in its ETag.
 func (d *httpDoor) do(ctx context.Context, method, target string, header http.Header, body []byte) (dht.Item, error) {
+	reply, err := d.open(ctx, method, target, header, body)
+	if err != nil {
+		return dht.Item{}, err
+	}
+	value, err := readBody(reply)
+	if err != nil {
+		return dht.Item{}, noReply(err, method != http.MethodGet)
+	}
+	version, _ := strconv.ParseUint(strings.Trim(reply.Header.Get("ETag"), `"`), 10, 64) // zero without one
+	return dht.Item{Value: value, Version: version}, nil
+}
+
+// open returns a reply that reports success, whose body must be closed.
+func (d *httpDoor) open(ctx context.Context, method, target string, header http.Header, body []byte) (*http.Response, error) {
 	req, err := http.NewRequestWithContext(ctx, method, target, bytes.NewReader(body))
 	if err != nil {
-		return dht.Item{}, fmt.Errorf("%w: %w", dht.ErrInvalid, err)
+		return nil, fmt.Errorf("%w: %w", dht.ErrInvalid, err)
 	}
 	if header != nil {
 		req.Header = header
@@ -152,22 +167,22 @@ func (d *httpDoor) do(ctx context.Context, method, target string, header http.He
 	if d.clientKey != "" {
 		req.Header.Set("Authorization", "Bearer "+d.clientKey)
 	}
-	writes := method != http.MethodGet
 	reply, err := d.client.Do(req)
 	if err != nil {
-		return dht.Item{}, noReply(err, writes)
-	}
-	defer func() { _ = reply.Body.Close() }() // it was only read
-	var value bytes.Buffer
-	value.Grow(int(min(max(reply.ContentLength, 0), dht.MaxValueSize)) + bytes.MinRead)
-	if _, err := value.ReadFrom(io.LimitReader(reply.Body, dht.MaxValueSize+1)); err != nil {
-		return dht.Item{}, noReply(err, writes)
+		return nil, noReply(err, method != http.MethodGet)
 	}
 	if reply.StatusCode/100 != 2 {
-		return dht.Item{}, statusError(reply.StatusCode, value.Bytes(), writes)
+		reason, _ := readBody(reply) // the status says enough
+		return nil, statusError(reply.StatusCode, reason, method != http.MethodGet)
 	}
-	version, _ := strconv.ParseUint(strings.Trim(reply.Header.Get("ETag"), `"`), 10, 64) // zero without one
-	return dht.Item{Value: value.Bytes(), Version: version}, nil
+	return reply, nil
+}
+
+func readBody(reply *http.Response) ([]byte, error) {
+	var body bytes.Buffer
+	body.Grow(int(min(max(reply.ContentLength, 0), dht.MaxValueSize)) + bytes.MinRead)
+	_, err := body.ReadFrom(io.LimitReader(reply.Body, dht.MaxValueSize+1))
+	return body.Bytes(), errors.Join(err, reply.Body.Close())
 }
 
 func statusError(status int, body []byte, writes bool) error {

@@ -128,7 +128,7 @@ func describeDoor(text string, cfg RedisConfig) (Info, error) {
 	if cfg.Wait > 0 || cfg.Synced {
 		return Info{}, fmt.Errorf("%w: --wait and --wait-aof are not for a ring's door, which always waits for every copy", dht.ErrInvalid)
 	}
-	return ringInfo("redis", number(text, "ringlet_nodes"), number(text, "ringlet_replicas"), number(text, "ringlet_durable") == 1), nil
+	return ringInfo("redis", 0, number(text, "ringlet_replicas"), number(text, "ringlet_durable") == 1), nil
 }
 
 // number returns the whole number that a value in a reply to INFO starts with, or zero.

@@ -149,3 +149,18 @@ func TestCluster(t *testing.T) {
 		t.Error("a primary saw no WAIT")
 	}
 }
+
+func TestWaitAOF(t *testing.T) {
+	t.Parallel()
+	s := valkeytest.Start(t)
+	cfg := RedisConfig{Addr: s.Addr, Synced: true, Timeout: 30 * time.Second}
+	if _, _, err := Redis(t.Context(), cfg); !errors.Is(err, dht.ErrInvalid) {
+		t.Errorf("without an append-only file: %v", err)
+	}
+	s = valkeytest.Start(t, "--appendonly", "yes", "--appendfsync", "always")
+	cfg.Addr = s.Addr
+	putAndGet(t, connect(t, cfg, Info{Name: "redis", Nodes: 1, Copies: 1, Confirmed: 1, OnDisk: true}), 20)
+	if calls(s, "waitaof") == 0 {
+		t.Error("the server saw no WAITAOF")
+	}
+}

@@ -5,6 +5,7 @@
 package target
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -15,7 +16,7 @@ import (
 )
 
 // A Store is what every target can do. A [dht.Client] is one. Those of this package are also
-// a [Counter] and a [history.Store].
+// a [Counter], an [Operator] and a [history.Store].
 type Store interface {
 	Get(ctx context.Context, key string) (dht.Item, error)
 	// Put is given no options.
@@ -40,8 +41,8 @@ type Info struct {
 	Name string `json:"target"`
 	// Via is how a ring is reached, unless by a dialled client: "embedded", "redis" or "http".
 	Via string `json:"via,omitempty"`
-	// Nodes counts the server processes, replicas included.
-	Nodes int `json:"nodes"`
+	// Nodes counts the server processes, replicas included. A ring's Redis door does not tell.
+	Nodes int `json:"nodes,omitempty"`
 	// Copies is how many copies of each key there are.
 	Copies int `json:"copies"`
 	// Confirmed is how many of them have a write by the time it counts.
@@ -50,7 +51,7 @@ type Info struct {
 }
 
 func ringInfo(via string, nodes, replicas int, durable bool) Info {
-	copies := min(replicas, nodes)
+	copies := min(replicas, cmp.Or(nodes, replicas))
 	return Info{Name: "ringlet", Via: via, Nodes: nodes, Copies: copies, Confirmed: copies, OnDisk: durable}
 }
 
@@ -64,7 +65,7 @@ func Ring(ctx context.Context, cfg dht.Config) (Store, Info, error) {
 	if err != nil {
 		return nil, Info{}, errors.Join(err, c.Close())
 	}
-	return history.Ring{Client: c}, info, nil
+	return Client{history.Ring{Client: c}}, info, nil
 }
 
 // Describe returns the Info of a client's ring.
