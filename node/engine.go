@@ -26,6 +26,8 @@ type engine struct {
 	tickAt  time.Duration // what timer is set for
 	joined  chan struct{} // closed, and then nil, once the core has joined
 
+	bulk bulkGate
+
 	// For decoding calls.
 	codec   wire.Codec
 	request protocol.Request
@@ -61,6 +63,7 @@ func (e *engine) do(event func(*core.Core)) bool {
 
 func (e *engine) flush() {
 	e.core.Flush()
+	e.bulk.reopen(e.core.BytesInFlight())
 	if e.joined != nil && e.core.Joined() {
 		close(e.joined)
 		e.joined = nil

@@ -45,6 +45,7 @@ func (h *handler) Handle(link *transport.Link, f transport.Frame) error {
 	case f.Call != 0 && f.Kind == protocol.KindRequest:
 		err := e.codec.Decode(f.Body, &e.request)
 		if err == nil {
+			e.bulk.passed = e.bulk.passed || len(f.Body) > bulkyFrame
 			e.serve(&e.request, caller)
 		}
 		return err
@@ -70,10 +71,14 @@ func (h *handler) Handle(link *transport.Link, f transport.Frame) error {
 
 // End implements transport.Handler.
 func (h *handler) End(*transport.Link) {
-	if h.engine.core != nil {
-		h.engine.flush()
+	e := &h.engine
+	var drained <-chan struct{}
+	if e.core != nil {
+		e.flush()
+		drained = e.bulk.shut(e.core.BytesInFlight())
 	}
-	h.engine.unlock()
+	e.unlock()
+	awaitDrained(drained)
 }
 
 // readOnly reports whether a client key allows a call that is not a request.

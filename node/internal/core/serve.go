@@ -14,6 +14,9 @@ import (
 // Serve answers a client's request exactly once, now or later. It does not keep req.
 func (c *Core) Serve(req *protocol.Request, caller protocol.Caller) { c.replica.Do(req, caller) }
 
+// BytesInFlight returns the size of the writes that are ordered but not yet acknowledged.
+func (c *Core) BytesInFlight() int { return c.replica.BytesInFlight() }
+
 // PointOf returns the point that a message is about, if it is a request, a write or a stored key.
 func (c *Core) PointOf(kind wire.Kind, body []byte) (ring.Point, bool) {
 	if kind != protocol.KindRequest && kind != replica.KindWrite && kind != replica.KindStored {

@@ -26,6 +26,9 @@ type inFlight struct {
 
 func (f *inFlight) full() bool { return len(f.all) >= maxWritesInFlight || f.bytes >= maxBytesInFlight }
 
+// BytesInFlight returns the size of the writes that are ordered but not yet acknowledged.
+func (r *Replica) BytesInFlight() int { return r.inFlight.bytes }
+
 // release gives a write's room to others.
 func (f *inFlight) release(w *write) {
 	f.bytes, f.growth, w.size, w.growth = f.bytes-w.size, f.growth-w.growth, 0, 0

@@ -104,7 +104,7 @@ func (c *callers) begin(op history.Op, key *probe, ttl time.Duration, first *mac
 		op.Value = c.history.NewValue()
 		req.Value = strconv.AppendUint(nil, uint64(op.Value), 10)
 	}
-	op.Call = c.history.Now()
+	op.Call, op.Lifetime = c.history.Now(), min(ttl, 1) // clocks disagree, so it may expire at any time
 	call := &call{callers: c, op: op, probe: key, request: req, then: then}
 	c.open = append(c.open, call)
 	c.send(first, &call.request, protocol.Caller{Via: call})
@@ -182,11 +182,6 @@ func (c *call) end(outcome history.Outcome) {
 		c.world.say("%s: %v", c.op.Key, c.op)
 	}
 	c.history.Record(c.op)
-	if c.request.TTL > 0 && (outcome == history.OK || outcome == history.Unknown) {
-		// To the history, expiry is a delete that may come at any time. That excuses a lot, so only
-		// one key has lifetimes.
-		c.history.Record(history.Op{Key: c.op.Key, Caller: c.op.Caller, Kind: history.Delete, Outcome: history.Unknown, Call: c.op.Call, Return: c.op.Return})
-	}
 	c.then()
 }
 
