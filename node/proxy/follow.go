@@ -44,6 +44,7 @@ type follower struct {
 	settled    bool
 	failing    bool
 	neighbours []protocol.Position // as they were just before the last survey
+	leased     bool                // likewise; a node that has lost its jury may keep its neighbours
 	members    map[wire.NodeID]*member
 }
 
@@ -80,7 +81,7 @@ func (f *follower) surveyIfDue(ctx context.Context) error {
 	}
 	interval := time.Duration(f.size) * busyPerNode
 	switch {
-	case !slices.Equal(neighbours, f.neighbours):
+	case !slices.Equal(neighbours, f.neighbours), self.Standing.Held != f.leased:
 	case !f.settled:
 		interval = max(unsettledInterval, interval)
 	default:
@@ -93,7 +94,8 @@ func (f *follower) surveyIfDue(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	f.surveyed, f.size, f.settled, f.neighbours = time.Now(), len(survey.Nodes), survey.Settled, neighbours
+	f.surveyed, f.size, f.settled = time.Now(), len(survey.Nodes), survey.Settled
+	f.neighbours, f.leased = neighbours, self.Standing.Held
 	f.note(survey, self.Addr)
 	f.backends.set(ctx, f.offers())
 	return nil

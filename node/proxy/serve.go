@@ -88,10 +88,11 @@ func refuse(w http.ResponseWriter, status int, reason string) {
 // closed connection, which the next step reports.
 type client struct {
 	http.ResponseWriter
-	control http.ResponseController
-	life    context.Context
-	body    *upload     // nil without one
-	unwatch func() bool // set once the connection is hijacked
+	control  http.ResponseController
+	life     context.Context
+	extended time.Time
+	body     *upload     // nil without one
+	unwatch  func() bool // set once the connection is hijacked
 }
 
 func (c *client) Unwrap() http.ResponseWriter { return c.ResponseWriter }
@@ -129,7 +130,14 @@ func (c *client) Hijack() (net.Conn, *bufio.ReadWriter, error) {
 	return conn, buffered, err
 }
 
-func (c *client) extend() { _ = c.control.SetWriteDeadline(time.Now().Add(stallTimeout)) }
+// extend renews the deadline for writing, but not twice in a second, which spares most responses
+// all but one call.
+func (c *client) extend() {
+	if c.extended.IsZero() || time.Since(c.extended) >= time.Second {
+		c.extended = time.Now()
+		_ = c.control.SetWriteDeadline(c.extended.Add(stallTimeout))
+	}
+}
 
 // finish limits what the server does after the handler: read the rest of the body, and write the
 // end of the response.
