@@ -137,7 +137,11 @@ func totalWeight(members []ring.Member) (total float64) {
 
 func TestSharesFollowWeights(t *testing.T) {
 	for _, members := range [][]ring.Member{{{Name: "a", Weight: 1}, {Name: "b", Weight: 3}}, {{Name: "a", Weight: 5e9}, {Name: "b", Weight: 64e9}, {Name: "c", Weight: 16e9}}, servers(50)} {
-		shares := newTable(t, members).Shares()
+		slots := ring.DefaultSlots
+		if len(members) < 10 {
+			slots /= 8 // as good for so few, and quicker
+		}
+		shares := newTable(t, members, ring.Slots(slots)).Shares()
 		for _, m := range members {
 			if ratio := shares[m.Name] * totalWeight(members) / m.Weight; math.Abs(ratio-1) > 0.03 {
 				t.Errorf("of %d members, %v has %.3f times its share", len(members), m, ratio)

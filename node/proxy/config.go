@@ -105,7 +105,7 @@ func parseOrigin(text string) (*url.URL, error) {
 	if ip.Is6() {
 		host = "[" + ip.String() + "]"
 	}
-	if u.Port() != "" && !(u.Scheme == "http" && port == 80 || u.Scheme == "https" && port == 443) {
+	if usual := u.Scheme == "http" && port == 80 || u.Scheme == "https" && port == 443; u.Port() != "" && !usual {
 		host += ":" + strconv.FormatUint(port, 10)
 	}
 	return &url.URL{Scheme: u.Scheme, Host: strings.ToLower(host)}, nil

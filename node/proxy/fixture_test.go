@@ -256,8 +256,8 @@ func (f *fakeRing) change(do func()) {
 	do()
 }
 
-// aFewSeconds is how soon a proxy must follow a change. Tests sleep only under testing/synctest.
-const aFewSeconds = 5 * time.Second
+// promptly is how soon a proxy must follow a change. Tests sleep only under testing/synctest.
+const promptly = 5 * time.Second
 
 func must[T any](value T, err error) T {
 	if err != nil {

@@ -167,7 +167,7 @@ func TestProxyThatIsItsOwnBackendDoesNotLoop(t *testing.T) {
 		s := onPipes(t)
 		s.backend("a", nil)
 		s.proxy("proxy", inOrder("http://proxy", "http://a"), proxy.Config{})
-		time.Sleep(aFewSeconds)
+		time.Sleep(promptly)
 		expect(t, "itself", s.do("GET", "http://proxy/x", nil), answer{200, "a", ""})
 	})
 }

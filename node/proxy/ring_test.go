@@ -55,7 +55,7 @@ func TestFifthBackendTakesOnlyItsShare(t *testing.T) {
 		before := s.routes("proxy", users)
 		nodes.Add(1)
 		nodes.Settle()
-		time.Sleep(aFewSeconds)
+		time.Sleep(promptly)
 		after := s.routes("proxy", users)
 
 		var kept, keptByModulo float64
@@ -99,13 +99,13 @@ func TestProxiesFollowTheRingAlike(t *testing.T) {
 		check("at first", 0)
 		nodes.Add(2)
 		nodes.Settle()
-		check("after joins", aFewSeconds)
+		check("after joins", promptly)
 		nodes.Stop(2) // its backend runs on, here and below
 		nodes.Settle()
-		check("after a leave", aFewSeconds)
+		check("after a leave", promptly)
 
 		nodes.Kill(3, 4, 5) // too many for the ring to repair
-		check("after failures", 2*aFewSeconds)
+		check("after failures", 2*promptly)
 		_, err := nodes.Node(0).Client().Get(t.Context(), "key")
 		expect(t, "keys are unavailable", errors.Is(err, dht.ErrUnavailable), true)
 	})
