@@ -14,9 +14,9 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/ringlet-dht/ringlet/dht"
+	"github.com/ringlet-dht/ringlet/dht/placement"
 	"github.com/ringlet-dht/ringlet/dht/protocol"
 	"github.com/ringlet-dht/ringlet/dht/ring"
-	"github.com/ringlet-dht/ringlet/node/internal/chord"
 	"github.com/ringlet-dht/ringlet/node/internal/disk"
 	"github.com/ringlet-dht/ringlet/transport"
 )
@@ -26,14 +26,14 @@ const (
 	DefaultListen      = "127.0.0.1:7400"
 	DefaultReplicas    = 3
 	DefaultLease       = time.Second
-	PositionsPerWeight = 16
+	PositionsPerWeight = placement.PositionsPerWeight
 
 	MaxReplicas  = protocol.MaxReplicas
 	MaxPositions = protocol.MaxPositions
-	MaxWeight    = MaxPositions / PositionsPerWeight
+	MaxWeight    = placement.MaxWeight
 	MinLease     = 100 * time.Millisecond
 	MaxLease     = time.Minute
-	MaxZone      = chord.MaxZone
+	MaxZone      = protocol.MaxZone
 	MinMemory    = 1 << 20
 )
 
@@ -75,13 +75,14 @@ type Config struct {
 	MaxMemory int64
 
 	// Zone is the node's failure domain. Copies go to distinct zones where there are enough.
+	// Like Weight, it is kept in DataDir and cannot change.
 	Zone string
 	// Weight is this node's share of the keys, relative to the default of 1.
 	Weight float64
-	// Positions is how many random points of the ring this node stands on, instead of
+	// Positions is how many points of the ring this node chooses to stand on, instead of
 	// PositionsPerWeight for each unit of Weight.
 	Positions int
-	// Points are the exact points to stand on instead.
+	// Points are the exact points to stand on instead. They never move.
 	Points []ring.Point
 
 	// Replicas, Lease and Mode are set by the ring's founder. A joiner adopts the ring's, and refuses
@@ -183,11 +184,11 @@ func (c *Config) founds() protocol.Settings {
 	return protocol.Settings{RingID: randomID(), Replicas: cmp.Or(c.Replicas, DefaultReplicas), Lease: cmp.Or(c.Lease, DefaultLease), Cache: c.Mode == Cache}
 }
 
-// points returns the node's positions, in order.
+// points returns the node's positions, in order: those given, or random ones until others are chosen.
 func (c *Config) points() []ring.Point {
 	points := slices.Clone(c.Points)
 	if len(points) == 0 {
-		for range cmp.Or(c.Positions, max(int(math.Round(c.weight()*PositionsPerWeight)), 1)) {
+		for range cmp.Or(c.Positions, placement.Positions(c.weight())) {
 			points = append(points, ring.Point(rand.Uint64()))
 		}
 	}

@@ -22,7 +22,9 @@ type identity struct {
 	self     wire.Peer         // with the address that it last had
 	settings protocol.Settings // zero until it has found its ring
 	weight   float64
+	zone     string
 	points   []ring.Point
+	fixed    bool // the points were given, and never move
 }
 
 // Code implements wire.Body.
@@ -30,22 +32,26 @@ func (id *identity) Code(c *wire.Codec) {
 	id.self.Code(c)
 	id.settings.Code(c)
 	c.Float(&id.weight)
-	wire.List(c, &id.points, MaxPositions, func(p *ring.Point, c *wire.Codec) { wire.Uint(c, p) })
+	c.String(&id.zone, MaxZone)
+	protocol.CodePoints(&id.points, c)
+	c.Bool(&id.fixed)
 	c.Require(id.self.ID != 0 && len(id.points) > 0, "an identity without a node or positions")
 }
 
 // openData opens the data directory, if there is one, and settles the node's identity.
 func (n *Node) openData() (err error) {
+	given := len(n.cfg.Points) > 0
 	if n.cfg.DataDir != "" {
 		if n.dir, err = disk.Open(n.cfg.files(), n.cfg.DataDir); err != nil {
 			return err
 		}
 		var found bool
 		if found, err = n.dir.Identity(&n.identity); found || err != nil {
+			n.identity.fixed = n.identity.fixed || given
 			return cmp.Or(err, n.cfg.continues(&n.identity))
 		}
 	}
-	n.identity = identity{self: wire.Peer{ID: randomID()}, weight: n.cfg.weight(), points: n.cfg.points()}
+	n.identity = identity{self: wire.Peer{ID: randomID()}, weight: n.cfg.weight(), zone: n.cfg.Zone, points: n.cfg.points(), fixed: given}
 	return nil
 }
 
@@ -55,6 +61,10 @@ func (c *Config) continues(id *identity) error {
 		len(c.Points) != 0 && !slices.Equal(c.points(), id.points) {
 		return fmt.Errorf("the node in %s has weight %v and %d positions, which it cannot change: "+
 			"leave those settings out, or have it leave the ring and start afresh", c.DataDir, id.weight, len(id.points))
+	}
+	if c.Zone != "" && c.Zone != id.zone {
+		return fmt.Errorf("the node in %s is in zone %q, which it cannot change to %q: "+
+			"leave that setting out, or have it leave the ring and start afresh", c.DataDir, id.zone, c.Zone)
 	}
 	return c.agrees(id.settings)
 }

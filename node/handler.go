@@ -131,6 +131,8 @@ func (n *Node) administer(f transport.Frame, caller protocol.Caller) error {
 		return n.callBack(call.To, caller)
 	case *protocol.Leave:
 		n.leaveFor(c, caller)
+	default:
+		n.answerPlacement(c, call, caller)
 	}
 	return nil
 }

@@ -102,16 +102,16 @@ func (n *Node) newCore(settings protocol.Settings) *core.Core {
 			Self: n.endpoint.Self(), Clock: &n.engine, Net: links{n.endpoint}, Disk: n.disk(),
 			Rand: rand.New(rand.NewPCG(rand.Uint64(), rand.Uint64())), Log: n.cfg.Log,
 		},
-		Settings: settings, Positions: n.identity.points, Weight: n.identity.weight, Zone: n.cfg.Zone,
-		Backend: n.cfg.Backend, MaxMemory: n.cfg.maxMemory(), Forward: n.forward, SetAside: n.setAside,
+		Settings: settings, Positions: n.identity.points, Weight: n.identity.weight, Zone: n.identity.zone, Fixed: n.identity.fixed,
+		Backend: n.cfg.Backend, MaxMemory: n.cfg.maxMemory(), Forward: n.forward, SetAside: n.setAside, LookDue: n.placer.wake,
 	})
 }
 
 // run sets the core going with a first event. The result is closed once it has joined.
 func (n *Node) run(c *core.Core, settings protocol.Settings, first func()) (<-chan struct{}, error) {
-	self := n.endpoint.Self()
-	if n.dir != nil {
-		if err := n.dir.SetIdentity(&identity{self, settings, n.identity.weight, n.identity.points}); err != nil {
+	self, stored := n.endpoint.Self(), n.identity
+	if stored.self, stored.settings = self, settings; n.dir != nil {
+		if err := n.dir.SetIdentity(&stored); err != nil {
 			return nil, fmt.Errorf("%w: %w", ErrConfig, err)
 		}
 	}
@@ -125,7 +125,7 @@ func (n *Node) run(c *core.Core, settings protocol.Settings, first func()) (<-ch
 		n.workers.Go(func() { n.meetSeeds(settings.RingID) })
 		n.workers.Go(func() { n.watchReadiness(settings.Lease) })
 		n.workers.Go(func() { n.logTroubles(settings.Lease) })
-		n.workers.Go(n.balance)
+		n.startBalancing(c, stored)
 		if settings.Cache {
 			n.workers.Go(func() { n.tendCache(settings.Lease) })
 		}

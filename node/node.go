@@ -40,6 +40,7 @@ type Node struct {
 
 	candidacy candidacy
 	readiness readiness
+	placer    placer
 	callBacks int // under way, among the forwards
 
 	life    context.Context // ends when the node begins to shut down
@@ -79,7 +80,7 @@ func Start(ctx context.Context, cfg Config) (*Node, error) {
 
 // start returns the node even if it fails, stopped, for what it had learned by then.
 func start(ctx context.Context, cfg Config) (*Node, error) {
-	n := &Node{cfg: cfg, done: make(chan struct{})}
+	n := &Node{cfg: cfg, placer: newPlacer(), done: make(chan struct{})}
 	n.engine.started = time.Now()
 	if err := n.open(); err != nil {
 		if !errors.Is(err, disk.ErrDamaged) {

@@ -140,6 +140,12 @@ func NewCall(kind wire.Kind) wire.Message {
 		return new(Leave)
 	case KindRestart:
 		return new(Restart)
+	case KindMeasure:
+		return new(Measure)
+	case KindReserve:
+		return new(Reserve)
+	case KindShift:
+		return new(Shift)
 	case KindCanvass:
 		return new(Canvass)
 	case KindCallBack:

@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/ringlet-dht/ringlet/dht/placement"
 	"github.com/ringlet-dht/ringlet/dht/protocol"
 	"github.com/ringlet-dht/ringlet/dht/ring"
 	"github.com/ringlet-dht/ringlet/transport/wire"
@@ -28,6 +29,17 @@ func samples() []wire.Body {
 		&protocol.Lookup{Point: 1 << 63},
 		&protocol.Inspect{},
 		&protocol.Leave{},
+		&protocol.Measure{},
+		&protocol.Reserve{Node: 1, Weight: 2, Zone: "z", Positions: 32},
+		&protocol.Shift{From: 1, To: 1 << 63},
+		&protocol.Reservation{Points: []ring.Point{1, 2}},
+		&protocol.Footprint{
+			Report: placement.Report{
+				Node:   placement.Node{ID: 1, Weight: 2, Zone: "z", Points: []ring.Point{3}, Fixed: true, Load: placement.Load{Primary: 0.25, Copies: 1}},
+				Around: [][]ring.Position{{{Point: 7, Node: 2, Zone: "y"}}},
+			},
+			Peers: peers, Steady: true, Due: true, Expecting: true,
+		},
 		&protocol.Canvass{Candidate: peer(1)},
 		&protocol.CallBack{To: peer(1)},
 		&protocol.Stance{Greeting: protocol.Greeting{Node: peer(1), Settings: settings}, Stage: protocol.OnRing, Rivals: peers},
@@ -43,7 +55,7 @@ func samples() []wire.Body {
 		&protocol.BatchResult{Index: 1, Reply: protocol.Reply{Version: 1, Value: []byte("v")}},
 		&protocol.Diagnosis{Troubles: []protocol.Trouble{{Kind: protocol.NoLease, Message: "m"}}},
 		&protocol.Status{
-			Member: member(1), Settings: settings, Weight: 0.5, Zone: "z", Joined: true, Leaving: true,
+			Member: member(1), Settings: settings, Weight: 0.5, Zone: "z", Joined: true, Leaving: true, Fixed: true, Balancing: true,
 			Positions: []protocol.Pointers{{Point: 3, Predecessor: position, Successors: []protocol.Position{position}}},
 			Fingers:   []protocol.Position{position},
 			Standing:  protocol.Standing{Held: true, Jury: peers, Version: 2, Changing: true},

@@ -15,6 +15,9 @@ const (
 	KindInspect
 	KindLeave
 	KindRestart
+	KindMeasure
+	KindReserve
+	KindShift
 	KindCanvass
 	KindCallBack
 )

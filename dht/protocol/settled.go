@@ -82,6 +82,9 @@ func Settled(statuses []Status) error {
 			}
 		}
 	}
+	if mayMove(statuses) {
+		return errors.New("the ring is uneven, and positions are yet to move")
+	}
 	return nil
 }
 
@@ -99,16 +102,45 @@ func (s *Status) settled(nodes map[wire.NodeID]*Status) error {
 			return fmt.Errorf("still counts on %s, which does not answer", peer)
 		}
 	}
-	if size := JurySize(len(nodes)); len(s.Standing.Jury) != size {
-		return fmt.Errorf("has a jury of %d, not %d", len(s.Standing.Jury), size)
+	if err := s.juryIsFull(nodes); err != nil {
+		return err
 	}
 	for _, arc := range s.Arcs {
 		if arc.Move != "" {
 			return fmt.Errorf("is busy with arc %s: %s", arc.Arc, arc.Move)
 		}
-		if arc.Role != Primary && arc.Role != Backup {
+		if !arc.Role.Holds() {
 			return fmt.Errorf("has a %s copy of arc %s", arc.Role, arc.Arc)
 		}
+	}
+	return nil
+}
+
+// juryIsFull holds a jury to the best that its member can make of the nodes that it knows.
+func (s *Status) juryIsFull(nodes map[wire.NodeID]*Status) error {
+	zones := Zones(func(id wire.NodeID) (string, bool) { return nodes[id].Zone, true })
+	known, seen := []wire.Peer{s.Peer}, map[wire.NodeID]bool{s.ID: true}
+	meet := func(p wire.Peer) {
+		if !seen[p.ID] {
+			seen[p.ID], known = true, append(known, p)
+		}
+	}
+	for _, p := range s.Standing.Jury {
+		meet(p)
+	}
+	for _, p := range s.Positions {
+		for _, successor := range p.Successors {
+			meet(successor.Peer)
+		}
+	}
+	size := JurySize(len(nodes))
+	if zones.Enough(known) {
+		if size = len(zones.Jury(known)); zones.Lopsided(s.Standing.Jury) {
+			return errors.New("has most of its jury in one zone")
+		}
+	}
+	if len(s.Standing.Jury) != size {
+		return fmt.Errorf("has a jury of %d, not %d", len(s.Standing.Jury), size)
 	}
 	return nil
 }

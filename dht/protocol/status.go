@@ -23,6 +23,8 @@ type Status struct {
 	Backend   string      `json:"backend,omitempty"` // the server that it offers to the proxies
 	Joined    bool        `json:"joined"`
 	Leaving   bool        `json:"leaving"`
+	Fixed     bool        `json:"fixed_positions"` // they were given, and never move
+	Balancing bool        `json:"balancing"`       // it has yet to see that the ring is as even as it can be
 	Positions []Pointers  `json:"positions"`
 	Fingers   []Position  `json:"fingers"`
 	Standing  Standing    `json:"lease"`
@@ -43,6 +45,8 @@ func (s *Status) Code(c *wire.Codec) {
 	c.String(&s.Backend, wire.MaxText)
 	c.Bool(&s.Joined)
 	c.Bool(&s.Leaving)
+	c.Bool(&s.Fixed)
+	c.Bool(&s.Balancing)
 	wire.List(c, &s.Positions, MaxPositions, (*Pointers).Code)
 	wire.List(c, &s.Fingers, MaxArcs, (*Position).Code)
 	s.Standing.Code(c)
@@ -101,12 +105,6 @@ func (p *Pointers) Code(c *wire.Codec) {
 	wire.List(c, &p.Successors, MaxArcs, (*Position).Code)
 }
 
-// MaxJury is the size of a jury, the member included, on a ring with enough nodes.
-const MaxJury = 9
-
-// JurySize returns the size of a full jury among so many nodes: the largest odd one that fits.
-func JurySize(nodes int) int { return (min(nodes, MaxJury) - 1) | 1 }
-
 // Standing is the state of a node's lease.
 type Standing struct {
 	Held     bool        `json:"held"`
@@ -133,6 +131,9 @@ const (
 	Stale    Role = "stale"    // held the arc in an earlier incarnation
 	Newcomer Role = "newcomer" // has some of the keys, but no record
 )
+
+// Holds reports whether a node in this role is a holder.
+func (r Role) Holds() bool { return r == Primary || r == Backup }
 
 // ArcStatus describes a node's copy of one arc.
 type ArcStatus struct {

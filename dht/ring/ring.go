@@ -15,7 +15,10 @@ type Position struct {
 
 // Compare orders positions by point and then by node, so that everyone breaks a tie alike.
 func (a Position) Compare(b Position) int {
-	return cmp.Or(cmp.Compare(a.Point, b.Point), cmp.Compare(a.Node, b.Node))
+	if a.Point != b.Point {
+		return cmp.Compare(a.Point, b.Point)
+	}
+	return cmp.Compare(a.Node, b.Node)
 }
 
 // A Ring is a set of positions. Each owns the arc from the position before it up to itself. Of

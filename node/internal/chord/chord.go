@@ -31,6 +31,7 @@ const (
 	MaxPositions  = 1024
 	MaxSuccessors = 32
 	MaxZone       = 255 // bytes in the name of a zone
+	MaxZones      = 7
 )
 
 // A Node is a peer and its failure domain.
@@ -51,8 +52,11 @@ type Config struct {
 	Positions []ring.Point // from 1 to MaxPositions
 
 	// Successors is how many other nodes a successor list names: 8 if zero, at most
-	// MaxSuccessors. Up to two more follow if it takes them to reach three zones.
+	// MaxSuccessors. More follow if it takes them to reach Zones.
 	Successors int
+	// Zones is how many zones a position and its successor list reach, if the ring has so many:
+	// 3 if zero, at most MaxZones.
+	Zones int
 	// Period is the lease period, from which the other timings derive: a second if zero.
 	Period time.Duration
 	// Idle is the time between checks while nothing changes: half a Period if zero.
@@ -120,6 +124,10 @@ func New(cfg Config) *Router {
 		cfg.Successors = 8
 	}
 	cfg.Successors = min(cfg.Successors, MaxSuccessors)
+	if cfg.Zones <= 0 {
+		cfg.Zones = 3
+	}
+	cfg.Zones = min(cfg.Zones, MaxZones)
 	if cfg.Period <= 0 {
 		cfg.Period = time.Second
 	}

@@ -80,8 +80,12 @@ func (r *Router) refreshFinger() bool {
 
 func (r *Router) lookUpFinger(i int, target ring.Point) {
 	r.fingers.looking = true
+	point := r.positions[i].point
 	r.start(&lookup{target: place{Point: target}, n: len(finger{}.nodes), done: func(a *answer, _ []Hop) {
 		r.fingers.looking = false
+		if r.positions[i].point != point {
+			return // a position has moved meanwhile
+		}
 		f := finger{target: target}
 		if a != nil {
 			copy(f.nodes[:], r.believable(i, a.Wanted))

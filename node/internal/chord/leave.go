@@ -25,7 +25,7 @@ func (r *Router) Withdraw() {
 func (r *Router) farewell() *leave {
 	m := &leave{Term: r.term}
 	seen := map[place]bool{}
-	for rank := range max(r.depth(ahead), r.depth(behind)) + zonesListed {
+	for rank := range max(r.depth(ahead), r.depth(behind)) + r.cfg.Zones {
 		for i := range r.positions {
 			for s := ahead; s <= behind; s++ {
 				near := r.link(i, s).near

@@ -8,9 +8,8 @@ import (
 )
 
 const (
-	zonesListed = 3
-	maxList     = MaxSuccessors + zonesListed - 1
-	maxGreeted  = 1 << 14
+	maxList    = MaxSuccessors + MaxZones - 1
+	maxGreeted = 1 << 14
 )
 
 // A position is a point that this node stands on, and what it knows from there.
@@ -56,9 +55,9 @@ func (r *Router) depth(s side) int {
 // nodes as side s keeps, and then, among successors, the first of each zone that is missing.
 func (r *Router) trim(entries []Entry, s side) []Entry {
 	list := entries[:0]
-	zones := append(make([]string, 0, zonesListed), r.cfg.Self.Zone)
+	zones := append(make([]string, 0, MaxZones), r.cfg.Self.Zone)
 	for _, e := range entries {
-		newZone := s == ahead && len(zones) < zonesListed && !slices.Contains(zones, e.Zone)
+		newZone := s == ahead && len(zones) < r.cfg.Zones && !slices.Contains(zones, e.Zone)
 		if len(list) >= r.depth(s) && !newZone || names(list, e.ID) {
 			continue
 		}
@@ -150,10 +149,14 @@ func (r *Router) offer(i int, s side, e Entry) {
 // blend adds entries, in any order, to a list. They may have holes between them, so the
 // neighbour is asked to report afresh.
 func (r *Router) blend(i int, s side, entries []Entry) {
-	all := slices.Concat(r.link(i, s).near, entries)
-	slices.SortStableFunc(all, func(a, b Entry) int { return s.order(r.at(i), a.place(), b.place()) })
-	r.setNear(i, s, r.trim(all, s))
+	r.setNear(i, s, r.trim(r.nearestFirst(i, s, slices.Concat(r.link(i, s).near, entries)), s))
 	r.refetch(i, s)
+}
+
+// nearestFirst sorts entries, in place, as a walk from position i to side s meets them.
+func (r *Router) nearestFirst(i int, s side, entries []Entry) []Entry {
+	slices.SortStableFunc(entries, func(a, b Entry) int { return s.order(r.at(i), a.place(), b.place()) })
+	return entries
 }
 
 // remove takes the entries that gone selects out of every list and finger. It returns the

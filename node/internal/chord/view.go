@@ -44,7 +44,7 @@ func (r *Router) Neighbours() []Node {
 		return r.neighbours
 	}
 	nodes, seen := []Node{}, map[wire.NodeID]bool{}
-	for rank := range r.cfg.Successors + zonesListed - 1 {
+	for rank := range r.cfg.Successors + r.cfg.Zones - 1 {
 		for i := range r.positions {
 			if list := r.link(i, ahead).list; rank < len(list) && !seen[list[rank].ID] {
 				seen[list[rank].ID] = true
@@ -54,6 +54,36 @@ func (r *Router) Neighbours() []Node {
 	}
 	r.neighbours = slices.Clip(nodes)
 	return r.neighbours
+}
+
+// Share returns the fraction of the ring that our positions own. It reports false unless all
+// their predecessors are known.
+func (r *Router) Share() (share float64, known bool) {
+	for i := range r.positions {
+		pred, ok := r.predecessor(i, 0)
+		if !ok {
+			return 0, false
+		}
+		if point := r.positions[i].point; pred.Point != point || pred.ID >= r.cfg.Self.ID { // else it lost a tie
+			share += ring.Arc{From: pred.Point, To: point}.Share()
+		}
+	}
+	return share, true
+}
+
+// Stretches returns, for each position, its predecessors, itself and its successors, in the order
+// of the ring. Each other node is there once on each side, at its nearest position.
+func (r *Router) Stretches() [][]Entry {
+	stretches := make([][]Entry, len(r.positions))
+	for i := range stretches {
+		stretch, after := slices.Clone(r.link(i, behind).list), r.link(i, ahead).list
+		slices.Reverse(stretch)
+		if r.state == member {
+			stretch = append(stretch, r.entry(i))
+		}
+		stretches[i] = append(stretch, after[:min(len(after), r.cfg.Successors)]...)
+	}
+	return stretches
 }
 
 // Table returns the router's pointers and fingers.

@@ -25,7 +25,7 @@ func (c *Core) Status() protocol.Status {
 	s := protocol.Status{
 		Member: c.lease.Self(), Settings: c.cfg.Settings, Weight: c.cfg.Weight, Zone: c.cfg.Zone, Backend: c.cfg.Backend,
 		MaxMemory: c.cfg.MaxMemory, Counters: *c.env.Counters,
-		Joined: c.router.Joined(), Leaving: c.departure != nil,
+		Joined: c.router.Joined(), Leaving: c.departure != nil, Fixed: c.cfg.Fixed, Balancing: c.footing.due || c.footing.looking,
 		Standing: c.lease.Standing(), Arcs: c.custody.Status(), Era: c.custody.HighestEra(), Memory: c.Table().Bytes(),
 	}
 	table := c.router.Table()

@@ -30,6 +30,7 @@ type Config struct {
 	Env       host.Env // New fills in its Period and Counters
 	Settings  protocol.Settings
 	Positions []ring.Point
+	Fixed     bool // the positions never move
 	Weight    float64
 	Zone      string
 	Backend   string
@@ -42,6 +43,8 @@ type Config struct {
 	Forward func(to wire.Peer, req *protocol.Request, caller protocol.Caller)
 	// SetAside may save the table's entries in an arc, which a newer era has given up.
 	SetAside func(ring.Arc)
+	// LookDue says that the ring may have become uneven: see BeginLook. If it is nil, nobody looks.
+	LookDue func()
 }
 
 // A Core is one node, without its surroundings.
@@ -58,6 +61,7 @@ type Core struct {
 
 	routing    uint64 // router.Changes, when the others last heard of it
 	neighbours []wire.Peer
+	footing    footing
 	patience   patience
 	lastTick   time.Duration
 	busy       bool // of the parts that say so only when they tick
@@ -78,6 +82,7 @@ type Core struct {
 func New(cfg Config) *Core {
 	cfg.Env.Period, cfg.Env.Counters = cfg.Settings.Lease, new(protocol.Counters)
 	c := &Core{cfg: cfg, env: cfg.Env}
+	c.footing = footing{zones: map[wire.NodeID]string{}, away: map[wire.NodeID]time.Duration{}}
 	links := (*links)(c)
 	c.patience = patience{real: c.env.Clock, period: c.env.Period, due: c.env.Now()}
 	patient := c.env
@@ -86,7 +91,7 @@ func New(cfg Config) *Core {
 	c.env.Net, patient.Net = c.reach, c.reach
 	c.router = chord.New(chord.Config{
 		Self: chord.Node{Peer: c.env.Self, Zone: cfg.Zone}, Positions: cfg.Positions, Period: c.env.Period, Pace: routingPace, Idle: cfg.RoutingIdle,
-		Clock: patient.Clock, Net: c.env.Net, Rand: c.env.Rand, Log: c.env.Log,
+		Zones: max(cfg.Settings.Replicas, protocol.JuryZones), Clock: patient.Clock, Net: c.env.Net, Rand: c.env.Rand, Log: c.env.Log,
 	})
 	c.lease = lease.New(c.env, links, links)
 	c.streams = stream.New(patient, c.reach.SilentFor, func(out *stream.Out) { c.custody.StreamBroke(out) })
@@ -97,7 +102,8 @@ func New(cfg Config) *Core {
 
 // Found starts a ring, with this node as sole holder of all of it.
 func (c *Core) Found() {
-	c.Resume()
+	c.start()
+	c.router.Found()
 	first := c.cfg.Positions[0]
 	c.custody.StartEra([]ring.Arc{{From: first, To: first}}, 0, "")
 }
@@ -107,6 +113,7 @@ func (c *Core) Found() {
 func (c *Core) Resume() {
 	c.start()
 	c.router.Found()
+	c.awaitRestart()
 }
 
 // Join finds this node's place on the ring that via is on. For a node that has one, it mends a
@@ -236,6 +243,7 @@ func (c *Core) Flush() {
 	}
 	c.streams.Flush(c.replica.Free())
 	if changes := c.router.Changes(); changes != c.routing {
+		c.rerouted()
 		c.routing, c.neighbours, c.busy = changes, nodePeers(c.router.Neighbours()), true
 		for _, p := range c.neighbours {
 			c.reach.Introduce(p)

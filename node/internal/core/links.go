@@ -31,6 +31,9 @@ func (l *links) LeaseGained() {
 
 func (l *links) Judged(m protocol.Member, succeeded bool) {
 	l.custody.Judged()
+	if l.Lists(m.ID) { // it did not withdraw
+		(*Core)(l).awaitRestart()
+	}
 	if succeeded {
 		return
 	}

@@ -103,7 +103,7 @@ func (w *Warden) setRecord(arc ring.Arc, epoch protocol.Epoch, record protocol.M
 	if _, before := w.claims.At(arc.To); away == before.vacancy.node {
 		c.vacancy = before.vacancy
 	} else if away != 0 {
-		c.vacancy = vacancy{away, w.env.Now() + awayFor}
+		c.vacancy = vacancy{away, w.env.Now() + AwayFor}
 	}
 	w.trust(&c)
 	w.Replica.Unreserve(arc)

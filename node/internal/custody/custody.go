@@ -84,8 +84,8 @@ type claim struct {
 	cleared  []wire.Peer // nodes that would not stand in the way of a recover
 }
 
-// awayFor is how long a record keeps a place for a node that has stopped with its files.
-const awayFor = time.Minute
+// AwayFor is how long a record keeps a place for a node that has stopped with its files.
+const AwayFor = time.Minute
 
 // A vacancy is a place in a record that is kept for a node which is away.
 type vacancy struct {

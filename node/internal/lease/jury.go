@@ -33,7 +33,9 @@ func (k *Keeper) Review() {
 	rested := k.env.Now() - k.changedAt
 	// Nodes that join together would otherwise set off a change each.
 	growing := len(ideal) > len(k.jury.Jurors) && (len(k.jury.Jurors) == 1 || rested >= k.env.Period/5)
-	urgent := growing || len(ideal) < len(k.jury.Jurors) || k.accused() ||
+	zones := protocol.Zones(k.peers.ZoneOf)
+	lopsided := zones.Enough(ideal) && zones.Lopsided(k.jury.Jurors) && !zones.Lopsided(ideal)
+	urgent := growing || lopsided || len(ideal) < len(k.jury.Jurors) || k.accused() ||
 		slices.ContainsFunc(k.jury.Jurors, k.unfit) || slices.ContainsFunc(ideal, moved)
 	outOfOrder := slices.ContainsFunc(ideal, func(p wire.Peer) bool { return !k.jury.has(p.ID) })
 	if !urgent && (!outOfOrder || rested < juryRest*k.env.Period) || !k.nominate(ideal) {
@@ -53,18 +55,25 @@ func (k *Keeper) Review() {
 	})
 }
 
-// idealJurors returns this node and its successors. Present jurors make up the number, so that
-// a lapse in routing does not shrink the jury.
+// idealJurors returns this node and its successors, spread over zones. Present jurors make up the
+// number, so that a lapse in routing does not shrink the jury.
 func (k *Keeper) idealJurors() []wire.Peer {
+	zones, candidates := protocol.Zones(k.peers.ZoneOf), k.peers.Candidates()
 	jurors := append(make([]wire.Peer, 0, protocol.MaxJury), k.env.Self)
-	for _, from := range [][]wire.Peer{k.peers.Candidates(), k.jury.Jurors} {
-		for _, p := range from {
-			if len(jurors) < protocol.MaxJury && !k.unfit(p) && (k.jury.has(p.ID) || k.peers.SilentFor(p.ID) == 0) {
-				jurors = protocol.AddPeers(jurors, p)
-			}
+	consider := func(p wire.Peer) {
+		if !k.unfit(p) && (k.jury.has(p.ID) || k.peers.SilentFor(p.ID) == 0) && p.ID != k.env.Self.ID {
+			jurors = append(jurors, p)
 		}
 	}
-	return jurors[:protocol.JurySize(len(jurors))]
+	for _, p := range candidates {
+		consider(p)
+	}
+	for _, p := range k.jury.Jurors {
+		if protocol.IndexPeer(candidates, p.ID) < 0 {
+			consider(p)
+		}
+	}
+	return slices.Clip(zones.Jury(jurors))
 }
 
 // unfit reports whether a node is leaving or gone.

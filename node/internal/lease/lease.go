@@ -22,6 +22,8 @@ import (
 type Peers interface {
 	// Candidates returns the nodes that would make good jurors, the best first.
 	Candidates() []wire.Peer
+	// ZoneOf returns the zone of this node, of a candidate, or of a juror that was one.
+	ZoneOf(id wire.NodeID) (zone string, known bool)
 	// SilentFor returns how long a suspect has not answered, and zero for any other node.
 	SilentFor(id wire.NodeID) time.Duration
 	HeardWithin(id wire.NodeID, d time.Duration) bool

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/ringlet-dht/ringlet/dht/placement"
 	"github.com/ringlet-dht/ringlet/dht/ring"
 	"github.com/ringlet-dht/ringlet/transport/wire"
 )
@@ -18,6 +19,7 @@ type storm struct {
 	*world
 	kinds     []func(victim *machine)
 	positions int     // for each machine, at most
+	zones     int     // among which the machines are spread at random
 	durable   float64 // the chance that a machine has a disk
 	skewed    bool    // clocks drift and disagree
 	over      bool
@@ -28,22 +30,26 @@ type storm struct {
 func (s *storm) newMachine() *machine {
 	points := make([]ring.Point, 1+s.rand.IntN(s.positions))
 	for i := range points {
-		points[i] = ring.Point(s.rand.Uint64())
-		if len(s.checker.probes) > 0 && s.chance(0.1) { // on a key, or on another position
-			points[i] = pick(s.world, s.checker.probes...).point
-		} else {
-			s.checker.watch(points[i], nil)
-		}
+		points[i] = s.newPoint()
 	}
 	slices.Sort(points)
 	m := s.addMachine(slices.Compact(points), s.chance(s.durable))
 	m.disk.latency = pick(s.world, time.Millisecond, time.Millisecond, 20*time.Millisecond)
+	m.zone = fmt.Sprint("z", s.rand.IntN(s.zones))
 	m.suspends = s.chance(0.5)
 	if s.skewed {
 		m.rate = pick(s.world, 0.95, 1.05, 0.95+s.rand.Float64()/10)
 		m.wallOffset += s.between(-time.Hour, time.Hour)
 	}
 	return m
+}
+
+// newPoint returns a point to stand on, which the checker watches.
+func (s *storm) newPoint() ring.Point {
+	if len(s.checker.probes) > 0 && s.chance(0.1) { // on a key, or on another position
+		return pick(s.world, s.checker.probes...).point
+	}
+	return s.checker.watch(ring.Point(s.rand.Uint64()), nil).point
 }
 
 // rage strikes again and again until the storm is over.
@@ -97,6 +103,18 @@ func (s *storm) leaveOne(victim *machine) {
 	if !victim.leaving && victim.core.Joined() {
 		victim.leave()
 	}
+}
+
+// moveOne moves a position anywhere, whatever else is going on. Package node is more careful.
+func (s *storm) moveOne(victim *machine) {
+	move := placement.Move{From: pick(s.world, victim.points...), To: s.newPoint()}
+	victim.do(victim.boot, func() {
+		if slices.Contains(victim.points, move.From) && !slices.Contains(victim.points, move.To) {
+			s.say("%v moves from %v to %v", victim, move.From, move.To)
+			victim.points = move.Apply(victim.points)
+			victim.core.Move(move, func() {})
+		}
+	})
 }
 
 func (s *storm) pauseOne(victim *machine) {

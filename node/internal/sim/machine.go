@@ -22,6 +22,7 @@ type machine struct {
 	index  int
 	peer   wire.Peer
 	points []ring.Point
+	zone   string
 	disk   disk
 
 	rate       float64       // of both clocks, against true time
@@ -75,7 +76,7 @@ func (m *machine) start(enter func(*core.Core)) {
 			Self: m.peer, Clock: m, Net: m, Disk: &m.disk,
 			Rand: rand.New(rand.NewPCG(w.rand.Uint64(), 0)), Log: w.logger(m.String()),
 		},
-		Settings: w.settings, Positions: m.points, Weight: 1, RoutingIdle: w.routingIdle, Forward: m.forward,
+		Settings: w.settings, Positions: m.points, Zone: m.zone, Weight: 1, RoutingIdle: w.routingIdle, Forward: m.forward,
 		SetAside: func(arc ring.Arc) { w.say("%v sets its copy of %v aside", m, arc) },
 	})
 	for _, entry := range m.disk.entries[m.disk.first:] {

@@ -41,7 +41,7 @@ func Run(seed uint64, trace io.Writer) (report Report, err error) {
 	calm := s.chance(0.08)
 	s.build(calm)
 	if calm {
-		s.kinds = append(s.kinds, s.joinOne, s.leaveOne)
+		s.kinds = append(s.kinds, s.joinOne, s.leaveOne, s.moveOne)
 	} else {
 		s.brew()
 	}
@@ -54,7 +54,7 @@ func Run(seed uint64, trace io.Writer) (report Report, err error) {
 	s.after(2*period, func() { s.callers.stopped = true })
 	report.Recovered = s.converge(report.Recovered)
 	if calm && s.callers.unknown > 0 {
-		s.violate("%d callers did not learn their outcome, with nothing but joins and leaves", s.callers.unknown)
+		s.violate("%d callers did not learn their outcome, with nothing but joins, leaves and moves", s.callers.unknown)
 	}
 	return report, nil
 }
@@ -62,6 +62,7 @@ func Run(seed uint64, trace io.Writer) (report Report, err error) {
 // build starts a ring and its callers. The faults may begin before it has settled.
 func (s *storm) build(calm bool) {
 	s.positions = pick(s.world, 1, 2, 3, 4)
+	s.zones = pick(s.world, 1, 1, 2, 3, 3, 5)
 	s.durable = pick(s.world, 0, 0.5, 1, 1)
 	s.skewed = s.chance(0.6)
 	s.network.delay = pick(s.world, 200*time.Microsecond, 2*time.Millisecond, 10*time.Millisecond)
@@ -87,7 +88,7 @@ func (s *storm) build(calm bool) {
 // brew draws this run's kinds of fault.
 func (s *storm) brew() {
 	all := []func(*machine){
-		s.joinOne, s.leaveOne, s.pauseOne, s.pauseAll, s.restartOne, s.cutPower, s.stopOne, s.stopAll, s.killOne,
+		s.joinOne, s.leaveOne, s.moveOne, s.moveOne, s.pauseOne, s.pauseAll, s.restartOne, s.cutPower, s.stopOne, s.stopAll, s.killOne,
 		s.slowDisk, s.jumpClock, s.partition, s.partition, s.cutLink, s.stallLinks,
 	}
 	for range 2 + s.rand.IntN(5) {
