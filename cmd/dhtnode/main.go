@@ -39,6 +39,7 @@ type cli struct {
 	Lookup  lookupCmd  `cmd:"" help:"Walk the ring to a key, and show its holders."`
 	Ring    ringCmd    `cmd:"" help:"List the nodes and their shares."`
 	Status  statusCmd  `cmd:"" help:"Show one node's lease, pointers, arcs and moves."`
+	Plan    planCmd    `cmd:"" help:"Show the balance of a ring, and the keys that a change moves."`
 	Wait    waitCmd    `cmd:"" help:"Wait until the ring is settled."`
 	Leave   leaveCmd   `cmd:"" help:"Make a node hand its keys over and stop for good."`
 	Recover recoverCmd `cmd:"" help:"List the arcs that cannot come back by themselves; restart them."`
