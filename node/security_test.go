@@ -2,6 +2,7 @@ package node_test
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/base64"
 	"encoding/hex"
 	"encoding/json"
@@ -89,6 +90,19 @@ func TestClientKeyAllowsKeysAndLookingOnly(t *testing.T) {
 	})
 }
 
+func TestKeysAreNotServedBeyondLoopbackWithoutASecret(t *testing.T) {
+	for _, everywhere := range []string{":0", "0.0.0.0:0"} {
+		for _, cfg := range []node.Config{{Listen: everywhere}, {Redis: everywhere}, {HTTP: everywhere}} {
+			cfg.Listen, cfg.Memory = cmp.Or(cfg.Listen, "127.0.0.1:0"), true
+			n, err := node.Start(t.Context(), cfg)
+			if err == nil {
+				n.Kill()
+			}
+			wantError(t, err, node.ErrConfig, "loopback", "needs a secret")
+		}
+	}
+}
+
 func TestSecretsAndValuesReachNoLogOrError(t *testing.T) {
 	virtual(t, func(t *testing.T) {
 		const value = "the-crown-jewels-are-in-the-tower"
@@ -137,7 +151,7 @@ func TestSecretsAndValuesReachNoLogOrError(t *testing.T) {
 		}
 		for _, private := range []string{value, string(secret), string(wrong), dht.ClientKey(secret)[15:], dht.ClientKey(wrong)[15:]} {
 			b := []byte(private[:12])
-			for _, form := range []string{string(b), hex.EncodeToString(b), base64.StdEncoding.EncodeToString(b), strings.Trim(fmt.Sprint(b), "[]")} {
+			for _, form := range []string{string(b), hex.EncodeToString(b), base64.StdEncoding.EncodeToString(b), strings.Trim(fmt.Sprintf("%d", b), "[]")} {
 				if strings.Contains(text, form) {
 					t.Errorf("%q appears as %q", private, form)
 				}

@@ -9,6 +9,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/rs/zerolog"
+
 	"github.com/ringlet-dht/ringlet/dht"
 	"github.com/ringlet-dht/ringlet/dht/protocol"
 	"github.com/ringlet-dht/ringlet/node"
@@ -89,5 +91,28 @@ func TestTroubleOfAFullNode(t *testing.T) {
 			t.Fatal(err)
 		}
 		awaitTrouble(t, r, 0, protocol.MemoryNearlyFull, "--max-memory")
+	})
+}
+
+func TestLastingTroublesAreLoggedOnce(t *testing.T) {
+	virtual(t, func(t *testing.T) {
+		said := new(transcript)
+		r := start(t, 3, func(i int, cfg *node.Config) {
+			if i == 0 {
+				cfg.Log = zerolog.New(said)
+			}
+		})
+		r.Pause(1)
+		r.Pause(2)
+		time.Sleep(30 * time.Second)
+		r.Resume(1)
+		r.Resume(2)
+		const over = `"trouble":"no lease","message":"a trouble is over"`
+		await(t, 30*time.Second, "the trouble to end", func() bool { return strings.Contains(said.String(), over) })
+		for _, line := range []string{`"trouble":"no lease","detail":"`, `"trouble":"arcs unavailable","detail":"`, over} {
+			if strings.Count(said.String(), line) != 1 {
+				t.Errorf("want %s once in:\n%s", line, said)
+			}
+		}
 	})
 }
