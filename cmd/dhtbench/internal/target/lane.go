@@ -14,7 +14,7 @@ import (
 )
 
 // A lane takes the writes for one primary. Those that arrive while a batch is out go together in
-// the next, on one connection, followed by one WAIT or WAITAOF.
+// the next, on one connection, followed by one WAIT.
 type lane struct {
 	client valkey.Client
 	cfg    RedisConfig
@@ -90,8 +90,8 @@ func (l *lane) send(b *batch) {
 	// The server gets the time to say that WAIT ran out before the connection is given up.
 	ctx, cancel := context.WithTimeout(context.Background(), l.cfg.Timeout+l.cfg.Timeout/4)
 	defer cancel()
-	b.replies = l.client.DoMulti(ctx, append(b.cmds, l.wait())...)
-	switch confirmed, err := l.confirmed(b.replies[len(b.cmds)]); {
+	b.replies = l.client.DoMulti(ctx, append(b.cmds, l.waits()...)...)
+	switch confirmed, err := l.confirmed(b.replies[len(b.replies)-1]); {
 	case err != nil:
 		b.unconfirmed = fmt.Errorf("%w: WAIT: %w", dht.ErrUnknownOutcome, err)
 	case confirmed < int64(l.cfg.Wait):
@@ -99,15 +99,18 @@ func (l *lane) send(b *batch) {
 	}
 }
 
-func (l *lane) wait() valkey.Completed {
+// waits returns the commands that end a batch. WAITAOF alone asks the replicas before they have
+// synced, and they say no more for up to a second. After WAIT, it asks again when they have.
+func (l *lane) waits() []valkey.Completed {
 	replicas, timeout := int64(l.cfg.Wait), max(1, l.cfg.Timeout.Milliseconds())
+	waits := []valkey.Completed{l.client.B().Wait().Numreplicas(replicas).Timeout(timeout).Build()}
 	if l.cfg.Synced {
-		return l.client.B().Waitaof().Numlocal(1).Numreplicas(replicas).Timeout(timeout).Build()
+		waits = append(waits, l.client.B().Waitaof().Numlocal(1).Numreplicas(replicas).Timeout(timeout).Build())
 	}
-	return l.client.B().Wait().Numreplicas(replicas).Timeout(timeout).Build()
+	return waits
 }
 
-// confirmed returns how many replicas the reply to wait speaks for.
+// confirmed returns how many replicas a batch's last reply speaks for.
 func (l *lane) confirmed(reply valkey.ValkeyResult) (int64, error) {
 	if !l.cfg.Synced {
 		return reply.AsInt64()
