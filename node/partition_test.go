@@ -240,3 +240,15 @@ func TestRecoverRefusesPlanThatIsOutOfDate(t *testing.T) {
 func mentions(err error, words ...string) bool {
 	return slices.ContainsFunc(words, func(word string) bool { return strings.Contains(err.Error(), word) })
 }
+
+func TestJoinerThatCannotReachOneMember(t *testing.T) {
+	virtual(t, func(t *testing.T) {
+		r := start(t, 3, fewPositions)
+		fill(t, r.Client(), "v")
+		r.Cut(3, 1)
+		r.Add(1)
+		wantFilled(t, r.Node(3).Client(), "v")
+		r.Heal()
+		wantCopies(t, r, 3*storedKeys)
+	})
+}

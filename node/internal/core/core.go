@@ -62,6 +62,7 @@ type Core struct {
 	routing    uint64 // router.Changes, when the others last heard of it
 	neighbours []wire.Peer
 	footing    footing
+	via        wire.Peer // the last node that it joined through
 	patience   patience
 	lastTick   time.Duration
 	busy       bool // of the parts that say so only when they tick
@@ -87,7 +88,7 @@ func New(cfg Config) *Core {
 	c.patience = patience{real: c.env.Clock, period: c.env.Period, due: c.env.Now()}
 	patient := c.env
 	patient.Clock = &c.patience
-	c.reach = reach.New(patient, links.Candidates)
+	c.reach = reach.New(patient, links.Relays)
 	c.env.Net, patient.Net = c.reach, c.reach
 	c.router = chord.New(chord.Config{
 		Self: chord.Node{Peer: c.env.Self, Zone: cfg.Zone}, Positions: cfg.Positions, Period: c.env.Period, Pace: routingPace, Idle: cfg.RoutingIdle,
@@ -122,7 +123,7 @@ func (c *Core) Join(via wire.Peer) {
 	c.start()
 	if c.departure == nil {
 		c.router.Join(via)
-		c.busy = true
+		c.via, c.busy = via, true
 	}
 }
 

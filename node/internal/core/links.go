@@ -20,6 +20,14 @@ func (l *links) SilentFor(id wire.NodeID) time.Duration { return l.reach.SilentF
 func (l *links) Suspects(id wire.NodeID) bool           { return l.reach.Suspects(id) }
 func (l *links) LeaseHeld() bool                        { return l.lease.Held() }
 
+// Relays returns the nodes that could pass a message on. A joiner may know only its seed.
+func (l *links) Relays() []wire.Peer {
+	if l.router.Joined() || l.via.ID == 0 {
+		return l.neighbours
+	}
+	return protocol.AddPeers([]wire.Peer{l.via}, l.neighbours...)
+}
+
 func (l *links) HeardWithin(id wire.NodeID, d time.Duration) bool { return l.reach.HeardWithin(id, d) }
 
 func (l *links) Lists(id wire.NodeID) bool { return protocol.IndexPeer(l.neighbours, id) >= 0 }
