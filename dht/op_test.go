@@ -35,6 +35,8 @@ func TestEachOperation(t *testing.T) {
 		{before: "abc", op: dht.Op{Kind: dht.OpDelete, Options: with(dht.IfAtMost(2))}, err: dht.ErrLongValue, n: 3, after: "abc"},
 		{before: "abc", op: dht.Op{Options: with(dht.IfAtMost(3))}, value: "abc", after: "abc"},
 
+		{before: "a", op: dht.Op{Kind: dht.OpPut}},
+		{before: absent, op: dht.Op{Kind: dht.OpPut}},
 		{before: "a", mortal: true, op: dht.Op{Kind: dht.OpPut, Value: []byte("b"), Options: with(dht.Previous())}, value: "a", after: "b"},
 		{before: "a", mortal: true, op: dht.Op{Kind: dht.OpPut, Value: []byte("b"), Options: with(dht.KeepLifetime())}, after: "b", lifetime: time.Hour},
 		{before: "a", op: dht.Op{Kind: dht.OpPut, Options: with(dht.IfAbsent(), dht.Previous())}, err: dht.ErrConflict, value: "a", after: "a"},
@@ -87,6 +89,9 @@ func TestEachOperation(t *testing.T) {
 			got := c.Do(t.Context(), want.op)
 			if !errors.Is(got.Err, want.err) || string(got.Value) != want.value || got.N != want.n {
 				t.Errorf("case %d: %v of %q gave %q, %d, %v", i, want.op.Kind, want.before, got.Value, got.N, got.Err)
+			}
+			if got.Err == nil && got.Found != (want.before != absent) {
+				t.Errorf("case %d: %v of %q says that found is %v", i, want.op.Kind, want.before, got.Found)
 			}
 			item, err := c.Get(t.Context(), want.op.Key)
 			if errors.Is(err, dht.ErrNotFound) {

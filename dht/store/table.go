@@ -70,8 +70,9 @@ func (t *Table) Get(p ring.Point, key []byte) (Entry, bool) {
 }
 
 // Put stores a copy of e, replacing any entry with the same point and key whatever its version.
-// Limits on the sizes of keys and values are the caller's to enforce.
-func (t *Table) Put(e Entry) {
+// It reports whether there was one, and that one's ExpiresAt. Limits on the sizes of keys and values
+// are the caller's to enforce.
+func (t *Table) Put(e Entry) (replaced bool, expiresAt int64) {
 	sum, size := e.Sum(), cellSize(recordSize(&e))
 	var large record
 	if size > maxShared {
@@ -88,18 +89,20 @@ func (t *Table) Put(e Entry) {
 	if !found {
 		t.insertSlot(l, i, e.Point, t.newRecord(&e, sum, size, large))
 		t.account(e.Point, Digest{sum, 1, uint64(size + slotSize)})
-		return
+		return false, 0
 	}
 	oldRef := s.ref(i)
 	old := t.record(oldRef)
+	_, _, expiresAt = old.parts()
 	t.account(e.Point, Digest{Sum: sum - old.sum(), Bytes: uint64(size - len(old))})
 	if large == nil && len(old) == size {
 		old.write(&e, sum)
 		t.stamp(old)
-		return
+		return true, expiresAt
 	}
 	s.set(i, s.tag(i), t.newRecord(&e, sum, size, large))
 	t.freeRecord(oldRef)
+	return true, expiresAt
 }
 
 // Delete removes the entry for key at p, and reports whether there was one.

@@ -24,19 +24,22 @@ func (r *Replica) Restore(entry wire.Message) {
 	}
 }
 
-func (r *Replica) apply(m *Stored) {
-	m.applyTo(r)
+// apply makes a change, and reports whether it stored a value in the place of one that was alive.
+func (r *Replica) apply(m *Stored) (overwrote bool) {
+	overwrote = m.applyTo(r)
 	r.env.Disk.Save(m)
+	return overwrote
 }
 
-func (m *Stored) applyTo(r *Replica) {
+func (m *Stored) applyTo(r *Replica) (overwrote bool) {
 	r.RaiseMark(m.Version)
 	if m.Deletes {
 		r.table.Delete(m.Point, m.Key)
-	} else {
-		r.table.Put(m.Entry)
-		r.reaper.mortal = r.reaper.mortal || m.ExpiresAt != 0
+		return false
 	}
+	r.reaper.mortal = r.reaper.mortal || m.ExpiresAt != 0
+	replaced, expiresAt := r.table.Put(m.Entry)
+	return replaced && !r.expired(expiresAt)
 }
 
 func (r *Replica) prune(m *prune) {

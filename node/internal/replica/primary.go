@@ -141,7 +141,9 @@ func (r *Replica) order(svc *service, u *update, caller protocol.Caller, searchi
 	u.change.Version = r.mark + 1
 	u.result.Version, u.result.ExpiresAt = u.change.Version, u.change.ExpiresAt
 	r.write = Write{ballot: svc.ballot.Number, change: u.change}
-	r.apply(&r.write.change)
+	if r.apply(&r.write.change) {
+		u.result.Found = true // which a blind write did not look up
+	}
 
 	w := r.newWrite(u, svc.ballot.Number)
 	w.caller, w.searching, w.missing = caller, searching, len(svc.backups)+1

@@ -20,7 +20,9 @@ type update struct {
 }
 
 // blind reports whether a request comes to the same whatever the key's value.
-func blind(req *protocol.Request) bool { return req.Op == protocol.Put && req.Flags == 0 }
+func blind(req *protocol.Request) bool {
+	return req.Op == protocol.Put && req.Flags == 0 && req.ExpiresAt == 0
+}
 
 // decide works out a write request against the key's entry, or nil if it has none. The update shares
 // no memory with old. The clock is read only for a request with a lifetime.
