@@ -27,7 +27,7 @@ END {
 	printf "<text x=\"20\" y=\"48\">%s</text>\n", escape(conditions)
 	for (tick = least; tick <= most; tick *= 2) {
 		printf "<path d=\"M%.1f %dV%d\" stroke=\"%s\"/>", x(tick), top, bottom, (tick == 1 ? "#333" : "#ddd")
-		printf "<text x=\"%.1f\" y=\"%d\" text-anchor=\"middle\">%g</text>\n", x(tick), bottom + 18, tick
+		printf "<text x=\"%.1f\" y=\"%d\" text-anchor=\"middle\">%s</text>\n", x(tick), bottom + 18, (tick < 1 ? "1/" (1 / tick) : tick)
 	}
 	for (i = 1; i <= NR; i++) {
 		y = top + (i - 0.5) * step

@@ -96,7 +96,11 @@ func (c *lockCmd) runCommand(lock *dht.Lock) error {
 		case <-lock.Context().Done():
 			// A lock that cannot be renewed is given up with a tenth of its lifetime left.
 			cmd.stop(ended, time.Duration(c.TTL)/20)
-			return fmt.Errorf("%w: the command was stopped, since %w", dht.ErrUnknownOutcome, context.Cause(lock.Context()))
+			why := "it could not be renewed in time"
+			if errors.Is(context.Cause(lock.Context()), dht.ErrConflict) {
+				why = "its key has expired or was changed"
+			}
+			return fmt.Errorf("%w: the command was stopped, since %w: %s", dht.ErrUnknownOutcome, dht.ErrLockLost, why)
 		}
 	}
 }
