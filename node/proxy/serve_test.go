@@ -134,6 +134,8 @@ func TestClientThatStopsReadingFreesItsBackend(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s, freed := onPipes(t), make(chan time.Time, 1)
 		s.single(func(w http.ResponseWriter, _ *http.Request) {
+			// Without a length, a timer of ReverseProxy's may wait on a mutex, which stops synctest's clock.
+			w.Header().Set("Content-Length", "1000000000")
 			for err := error(nil); err == nil; {
 				_, err = w.Write(make([]byte, 1<<16))
 			}
