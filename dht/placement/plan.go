@@ -11,6 +11,9 @@ import (
 // MaxPlanPositions bounds the ring of a Change, whose cost grows with the square of its size.
 const MaxPlanPositions = 2000 * PositionsPerWeight
 
+// leastPlanWeight keeps every load a finite multiple of its target.
+const leastPlanWeight = 1e-9
+
 // A Change is a ring that grew a node at a time, and what is then done to it.
 type Change struct {
 	Nodes    int `json:"nodes"`
@@ -94,8 +97,8 @@ func (c Change) check() error {
 		return errors.New("a plan needs a node and a replica, and no number below zero")
 	case c.Remove >= c.Nodes:
 		return fmt.Errorf("cannot remove %d of %d nodes: one must stay", c.Remove, c.Nodes)
-	case slices.ContainsFunc(c.Weights, func(w float64) bool { return !(w > 0 && w <= MaxWeight) }):
-		return fmt.Errorf("a weight must be above 0 and at most %d", MaxWeight)
+	case slices.ContainsFunc(c.Weights, func(w float64) bool { return !(w >= leastPlanWeight && w <= MaxWeight) }):
+		return fmt.Errorf("the weights of a plan must be from %g to %d", leastPlanWeight, MaxWeight)
 	}
 	for i, positions := 0, 0; i-c.Nodes < c.Add; i++ {
 		if positions += max(Positions(c.weight(i)), PositionsPerWeight); positions > MaxPlanPositions {
