@@ -70,11 +70,9 @@ func TestFifthBackendTakesOnlyItsShare(t *testing.T) {
 			}
 		}
 		t.Logf("%.1f %% of users keep their backend, and %.1f %% would with modulo", 100*kept, 100*keptByModulo)
-		survey := must(nodes.Client().Ring(t.Context()))
-		share := survey.Nodes[slices.IndexFunc(survey.Nodes, func(n dht.Node) bool { return n.Backend == "http://b4" })].PrimaryShare
 		// So many users sample a share to within 0.01, as a standard deviation.
-		if math.Abs(kept-(1-share)) > 0.07 || math.Abs(keptByModulo-0.2) > 0.03 {
-			t.Errorf("the new node has %.3f of the ring", share)
+		if math.Abs(kept-0.8) > 0.06 || math.Abs(keptByModulo-0.2) > 0.03 {
+			t.Error("want about 80 % and 20 %")
 		}
 	})
 }
