@@ -39,7 +39,7 @@ const (
 	// large ones. Beyond it Start waits.
 	MaxRequestQueue = 32 << 20
 	// MaxReplyQueue bounds the bytes of replies that wait to leave. Beyond it requests wait, and
-	// after half a second fail with ErrBusy.
+	// after requestPatience fail with ErrBusy.
 	MaxReplyQueue = 32 << 20
 	// MaxControlQueue bounds the bytes that wait in the Control lane. Beyond it Send drops.
 	MaxControlQueue = 4 << 20
@@ -70,7 +70,7 @@ const (
 	redialBackoff    = 100 * time.Millisecond
 	silenceMemory    = time.Second // for which an unanswered dial counts against the next
 
-	requestPatience = 500 * time.Millisecond
+	requestPatience = 200 * time.Millisecond
 
 	leaveTimeout = time.Second
 	replyGrace   = 250 * time.Millisecond // of leaveTimeout, for replies that the Handler still owes
