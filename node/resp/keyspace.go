@@ -1,7 +1,6 @@
 package resp
 
 import (
-	"context"
 	"errors"
 	"slices"
 	"strconv"
@@ -152,9 +151,7 @@ func (l *keyList) writeTo(w *writer) {
 
 // awaitScan takes one of the turns that keep work on the whole ring from crowding out work on keys.
 func (s *Server) awaitScan() error {
-	ctx, cancel := context.WithTimeout(s.ctx, patience)
-	defer cancel()
-	if s.scans.Acquire(ctx, 1) != nil {
+	if _, err := (loan{s.scans, 1}).await(s.ctx); err != nil {
 		return errManyScans
 	}
 	return nil

@@ -20,6 +20,9 @@ const (
 	maxRefusals = 128 // connections past the limit that are being told so
 	maxScans    = 8   // pages of SCAN and KEYS being fetched, and counts and flushes under way
 
+	// maxTransfers bounds the bytes on their way to or from the ring, in batches of over smallLoan.
+	maxTransfers = 2 * dht.MaxValueSize
+
 	maxArguments = 1 << 20
 	maxArgument  = dht.MaxValueSize
 	maxCommand   = 64 << 20
@@ -90,13 +93,14 @@ func (b budget) quote(bytes int) loan {
 func (b budget) try(bytes int) (loan, bool) { return b.quote(bytes).take() }
 
 // await borrows what the caller needs, or returns errBusy.
-func (b budget) await(ctx context.Context, bytes int) (loan, error) {
-	if l, ok := b.try(bytes); ok {
+func (b budget) await(ctx context.Context, bytes int) (loan, error) { return b.quote(bytes).await(ctx) }
+
+func (l loan) await(ctx context.Context) (loan, error) {
+	if _, ok := l.take(); ok {
 		return l, nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	l := b.quote(bytes)
 	if l.from.Acquire(ctx, l.bytes) != nil {
 		return loan{}, errBusy
 	}

@@ -58,7 +58,8 @@ type Server struct {
 	budget  budget
 	buffers [bufferClasses]sync.Pool
 	batches [batchClasses]sync.Pool
-	scans   *semaphore.Weighted
+
+	scans, transfers *semaphore.Weighted
 
 	ctx     context.Context // ends when Close gives up on the commands under way
 	cancel  context.CancelFunc
@@ -77,14 +78,15 @@ func New(l net.Listener, cfg Config) *Server {
 	cfg.MaxBuffered = cmp.Or(cfg.MaxBuffered, defaultBuffered)
 	cfg.Timeout = cmp.Or(cfg.Timeout, defaultTimeout)
 	s := &Server{
-		cfg:      cfg,
-		listener: l,
-		password: sha256.Sum256([]byte(cfg.Password)),
-		commands: commandTable(),
-		log:      cfg.Log.Sample(&zerolog.BurstSampler{Burst: 3, Period: time.Minute}),
-		budget:   newBudget(cfg.MaxBuffered),
-		scans:    semaphore.NewWeighted(maxScans),
-		conns:    map[*conn]struct{}{},
+		cfg:       cfg,
+		listener:  l,
+		password:  sha256.Sum256([]byte(cfg.Password)),
+		commands:  commandTable(),
+		log:       cfg.Log.Sample(&zerolog.BurstSampler{Burst: 3, Period: time.Minute}),
+		budget:    newBudget(cfg.MaxBuffered),
+		scans:     semaphore.NewWeighted(maxScans),
+		transfers: semaphore.NewWeighted(maxTransfers),
+		conns:     map[*conn]struct{}{},
 	}
 	s.ctx, s.cancel = context.WithCancel(context.Background())
 	return s

@@ -2,6 +2,7 @@ package resp
 
 import (
 	"errors"
+	"slices"
 
 	"github.com/ringlet-dht/ringlet/dht"
 )
@@ -57,10 +58,26 @@ func (c *conn) firstPass(ops []dht.Op, steps []step) ([]dht.Result, loan) {
 	for i := range steps {
 		ops[i].Options = steps[i].bounded(room / max(values, 1))
 	}
-	results := c.server.client.Batch(c.server.ctx, ops)
+	results := c.server.batch(ops, min(values*c.longest, room))
 	c.longest -= c.longest / 4
 	l.keep(c.measure(results))
 	return results, l
+}
+
+// batch sends operations to the ring, expecting about so many bytes of values back. Bulky batches take
+// turns, or they would fill the links to other nodes, and small ones would be refused there.
+func (s *Server) batch(ops []dht.Op, bytes int) []dht.Result {
+	for i := range ops {
+		bytes += len(ops[i].Value)
+	}
+	if bytes > smallLoan {
+		turn, err := loan{s.transfers, int64(min(bytes, maxTransfers))}.await(s.ctx)
+		if err != nil {
+			return slices.Repeat([]dht.Result{{Err: err}}, len(ops))
+		}
+		defer turn.repay()
+	}
+	return s.client.Batch(s.ctx, ops)
 }
 
 // measure returns the bytes of the values in results, and notes the longest for the next batch's bound.
@@ -104,7 +121,7 @@ func (c *conn) laterPass(ops []dht.Op, steps []step, results []dht.Result) loan 
 		again[k] = ops[i]
 		again[k].Options = steps[i].bounded(bound)
 	}
-	repeated := c.server.client.Batch(c.server.ctx, again)
+	repeated := c.server.batch(again, room)
 	for k, result := range repeated {
 		results[chosen[k]] = result
 	}
