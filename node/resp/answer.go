@@ -50,7 +50,7 @@ func failed(r *dht.Result) bool {
 // translate gives an error of the ring the prefix that tells a client what to do.
 func translate(err error) refusal {
 	prefix := "ERR "
-	switch reason, ok := err.(refusal); {
+	switch reason, ok := errors.AsType[refusal](err); {
 	case ok:
 		return reason
 	case errors.Is(err, dht.ErrUnknownOutcome):

@@ -28,7 +28,7 @@ type conn struct {
 }
 
 func newConn(s *Server, socket net.Conn) *conn {
-	c := &conn{server: s, socket: socket, opened: time.Now()}
+	c := &conn{server: s, socket: socket, opened: time.Now(), parser: parser{limit: s.maxMessage}}
 	c.in.server, c.out.server, c.out.conn = s, s, c
 	c.resetSession()
 	return c
@@ -45,14 +45,13 @@ func (c *conn) serve() {
 	for err == nil {
 		err = c.round()
 	}
-	var reply protocolError
-	switch {
+	switch reply, broken := errors.AsType[protocolError](err); {
 	case err == errHTTP:
 		c.server.log.Warn().Stringer("from", c.socket.RemoteAddr()).
 			Msg("closed a connection that sent HTTP to the Redis port: a wrong address, or a web page's attack")
 		c.cut()
 		return
-	case errors.As(err, &reply):
+	case broken:
 		c.reply().error(reply.Error())
 	}
 	if c.finish() != nil {
@@ -82,7 +81,7 @@ func (c *conn) round() error {
 	if err == nil {
 		err = c.dispatchAll()
 	}
-	if reason, ok := err.(refusal); ok {
+	if reason, ok := errors.AsType[refusal](err); ok {
 		err = c.skip(reason)
 	}
 	if err != nil {
@@ -105,7 +104,7 @@ func (c *conn) dispatchAll() error {
 		}
 		count++
 		err = c.dispatch(command)
-		if reason, ok := err.(refusal); ok {
+		if reason, ok := errors.AsType[refusal](err); ok {
 			c.reply().error(string(reason))
 		} else if err != nil {
 			return err
@@ -139,7 +138,7 @@ func (c *conn) skip(reason refusal) error {
 	if err := c.finish(); err != nil {
 		return err
 	}
-	c.parser = parser{}
+	c.parser.restart()
 	c.in.skipping, c.in.owed = true, reason
 	c.session.uncached = false
 	for {

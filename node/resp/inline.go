@@ -31,7 +31,7 @@ func (p *parser) parseInline(input []byte, stranger bool) (args, int, error) {
 		return args{}, 0, nil
 	}
 	n := p.at + rest + 1
-	*p = parser{}
+	p.restart()
 	line := bytes.TrimSuffix(input[:n-1], []byte("\r"))
 	if isRequestLine(line) {
 		return args{}, 0, errHTTP

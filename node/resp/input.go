@@ -79,7 +79,7 @@ func (c *conn) fitInput() error {
 	case held == size && size >= pooledBuffer:
 		// Having sent this much, a client is lent the rest at once. If all borrowed in steps,
 		// each could be left waiting for the others.
-		return in.resize(min(max(2*size, c.parser.need+maxHeader), maxCommand+maxHeader))
+		return in.resize(min(max(2*size, c.parser.need+maxHeader), c.parser.limit+maxHeader))
 	case held == size:
 		return in.resize(2 * size)
 	case size > busyBuffer && c.parser.need <= size/4 && held <= size/4:

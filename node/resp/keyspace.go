@@ -19,8 +19,7 @@ const (
 	maxScanReply     = smallLoan / 2 // after which SCAN returns, whatever its COUNT
 	pageKeys         = 256
 
-	errLongKeysReply refusal = "ERR reply is too large: the limit is 64 MiB of keys; use SCAN"
-	errManyScans     refusal = "TRYAGAIN too many commands that span the ring are under way on this node"
+	errManyScans refusal = "TRYAGAIN too many commands that span the ring are under way on this node"
 )
 
 // A keyList gathers the keys that match a pattern, encoded.
@@ -130,11 +129,11 @@ func (l *keyList) addPage(from uint64, limit int) (next uint64, err error) {
 			continue
 		}
 		need := len(l.bytes) + maxHeader + len(entry.Key)
-		if need > maxKeysReply {
-			return 0, errLongKeysReply
+		if need > s.maxMessage {
+			return 0, tooLarge("reply", s.maxMessage) + "; use SCAN"
 		}
 		if need > cap(l.bytes) {
-			if err := l.resize(min(max(need, 2*cap(l.bytes)), maxKeysReply)); err != nil {
+			if err := l.resize(min(max(need, 2*cap(l.bytes)), s.maxMessage)); err != nil {
 				return 0, err
 			}
 		}

@@ -9,8 +9,8 @@ import (
 	"github.com/ringlet-dht/ringlet/dht"
 )
 
-// MinBuffered is the least Config.MaxBuffered that has room for the largest command.
-const MinBuffered = 192 << 20
+// MinBuffered is the least Config.MaxBuffered that has room for the largest value.
+const MinBuffered = 64 << 20
 
 const (
 	defaultConnections = 16384
@@ -21,16 +21,15 @@ const (
 	maxScans    = 8   // pages of SCAN and KEYS being fetched, and counts and flushes under way
 
 	// maxTransfers bounds the bytes on their way to or from the ring, in batches of over smallLoan.
-	maxTransfers = 2 * dht.MaxValueSize
+	maxTransfers = 24 << 20
 
 	maxArguments = 1 << 20
 	maxArgument  = dht.MaxValueSize
-	maxCommand   = 64 << 20
+	maxMessage   = 64 << 20 // a command, or the reply of KEYS; less with a small budget
 	maxInline    = 64 << 10
 	maxClaim     = 512 << 20 // a longer argument is a protocol error, and not worth skipping
-	maxKeysReply = 64 << 20
-	maxName      = 256  // of a client or its library
-	maxWildcards = 1024 // elements of a pattern, from its first wildcard on
+	maxName      = 256       // of a client or its library
+	maxWildcards = 1024      // elements of a pattern, from its first wildcard on
 
 	// Before authentication there is only AUTH or HELLO to send.
 	maxStrangerArguments = 10
@@ -60,10 +59,13 @@ func (r refusal) Error() string { return string(r) }
 const (
 	errBusy         refusal = "TRYAGAIN this node's buffers for Redis clients are full"
 	errLongArgument refusal = "ERR argument is too large: the limit is 16 MiB"
-	errLongCommand  refusal = "ERR command is too large: the limit is 64 MiB"
 	errManyArgs     refusal = "ERR too many arguments: the limit is 1048576"
 	errLongKey      refusal = "ERR key is too large: the limit is 64 KiB"
 )
+
+func tooLarge(what string, limit int) refusal {
+	return refusef("ERR %s is too large: the limit is %d MiB", what, limit>>20)
+}
 
 // A budget lends bytes. A quarter is kept for small loans, so that clients with large values cannot
 // starve the others.

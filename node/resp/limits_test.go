@@ -54,12 +54,12 @@ func TestOversizedInputIsRefusedAndTheConnectionGoesOn(t *testing.T) {
 		p.send(bulk("GET") + "GET k\r\n")
 		p.expect("+OK", "-ERR argument is too large: the limit is 16 MiB", bulk("before"))
 
-		p.send("*9\r\n" + bulk("MSET"))
-		for range 4 {
+		p.send("*5\r\n" + bulk("MSET"))
+		for range 2 {
 			p.send(bulk("k"))
 			p.sendArgument(dht.MaxValueSize)
 		}
-		p.expect("-ERR command is too large: the limit is 64 MiB")
+		p.expect("-ERR command is too large: the limit is 21 MiB") // a third of the budget
 
 		p.send(encode("MSET", "k", "after", strings.Repeat("k", dht.MaxKeySize+1), "v"))
 		p.expect("-ERR key is too large: the limit is 64 KiB")
@@ -78,7 +78,7 @@ func TestOversizedInputIsRefusedAndTheConnectionGoesOn(t *testing.T) {
 }
 
 func TestLongRepliesAreStreamed(t *testing.T) {
-	withDoor(t, resp.Config{}, func(t *testing.T, d *door) {
+	withDoor(t, resp.Config{MaxBuffered: resp.MinBuffered}, func(t *testing.T, d *door) {
 		p := d.connect()
 		p.send("*3\r\n" + bulk("SET") + bulk("k"))
 		p.sendArgument(dht.MaxValueSize)
@@ -97,6 +97,18 @@ func TestLongRepliesAreStreamed(t *testing.T) {
 			t.Errorf("the reply starts with %q, and holds %d MiB", start, held>>20)
 		}
 		check(t, p.Close())
+	})
+}
+
+func TestKeysHasALimitAndScanGoesOn(t *testing.T) {
+	withDoor(t, resp.Config{MaxBuffered: 9 << 20}, func(t *testing.T, d *door) {
+		p := d.connect()
+		for _, key := range numbered(strings.Repeat("k", 60_000), 60) {
+			p.send(encode("SET", key, ""))
+			p.expect("+OK")
+		}
+		p.want("KEYS *", "-ERR reply is too large: the limit is 3 MiB; use SCAN")
+		p.want("SCAN 0", "*2\r\n")
 	})
 }
 

@@ -24,6 +24,8 @@ const maxHeader = 23
 // A parser finds where commands end. It keeps its place in one that has only partly arrived, and
 // holds no memory, whatever lengths are claimed.
 type parser struct {
+	limit int // on a command's length
+
 	count int // arguments of this command
 	left  int // those not yet passed
 	first int // offset of the first
@@ -54,7 +56,7 @@ func (p *parser) parse(input []byte, stranger bool) (args, int, error) {
 		case stranger && count > maxStrangerArguments:
 			return args{}, 0, errStrangerCount
 		}
-		*p = parser{count: int(count), left: int(count), first: n, at: n}
+		p.count, p.left, p.first, p.at = int(count), int(count), n, n
 		if count > maxArguments {
 			return args{}, 0, errManyArgs
 		}
@@ -70,8 +72,8 @@ func (p *parser) parse(input []byte, stranger bool) (args, int, error) {
 			return args{}, 0, errStrangerBulk
 		case size > maxArgument:
 			return args{}, 0, errLongArgument
-		case p.need > maxCommand:
-			return args{}, 0, errLongCommand
+		case p.need > p.limit:
+			return args{}, 0, tooLarge("command", p.limit)
 		case p.need > len(input):
 			return args{}, 0, nil
 		case input[p.need-2] != '\r' || input[p.need-1] != '\n':
@@ -80,9 +82,11 @@ func (p *parser) parse(input []byte, stranger bool) (args, int, error) {
 		p.at = p.need
 	}
 	command, n := args{input[p.first:p.at], p.count}, p.at
-	*p = parser{}
+	p.restart()
 	return command, n, nil
 }
+
+func (p *parser) restart() { *p = parser{limit: p.limit} }
 
 // parseBulkHeader reads the line before an argument. Its length n is zero if it is not whole.
 func parseBulkHeader(input []byte) (size, n int, err error) {

@@ -12,7 +12,7 @@ import (
 
 // parseAll parses input as if it arrived step bytes at a time.
 func parseAll(input []byte, step int, stranger bool) (commands []string, err error) {
-	var p parser
+	p := parser{limit: maxMessage}
 	for start, end := 0, 0; ; {
 		command, n, err := p.parse(input[start:end], stranger)
 		switch {

@@ -33,7 +33,7 @@ type Config struct {
 	// if that is less.
 	MaxConnections int
 	// MaxBuffered bounds the bytes of commands and replies over all connections. The default is
-	// 512 MiB. Below MinBuffered, the largest commands are always refused.
+	// 512 MiB. One command may take a third, so it should be at least MinBuffered.
 	MaxBuffered int64
 	// Timeout is how long a client may take to authenticate, to send the next 64 KiB of a command,
 	// or to read the next 256 KiB of replies. The default is 30 s. Idle clients may stay for ever.
@@ -55,9 +55,10 @@ type Server struct {
 	client  *dht.Client
 	started time.Time
 
-	budget  budget
-	buffers [bufferClasses]sync.Pool
-	batches [batchClasses]sync.Pool
+	budget     budget
+	maxMessage int
+	buffers    [bufferClasses]sync.Pool
+	batches    [batchClasses]sync.Pool
 
 	scans, transfers *semaphore.Weighted
 
@@ -78,15 +79,16 @@ func New(l net.Listener, cfg Config) *Server {
 	cfg.MaxBuffered = cmp.Or(cfg.MaxBuffered, defaultBuffered)
 	cfg.Timeout = cmp.Or(cfg.Timeout, defaultTimeout)
 	s := &Server{
-		cfg:       cfg,
-		listener:  l,
-		password:  sha256.Sum256([]byte(cfg.Password)),
-		commands:  commandTable(),
-		log:       cfg.Log.Sample(&zerolog.BurstSampler{Burst: 3, Period: time.Minute}),
-		budget:    newBudget(cfg.MaxBuffered),
-		scans:     semaphore.NewWeighted(maxScans),
-		transfers: semaphore.NewWeighted(maxTransfers),
-		conns:     map[*conn]struct{}{},
+		cfg:        cfg,
+		listener:   l,
+		password:   sha256.Sum256([]byte(cfg.Password)),
+		commands:   commandTable(),
+		log:        cfg.Log.Sample(&zerolog.BurstSampler{Burst: 3, Period: time.Minute}),
+		budget:     newBudget(cfg.MaxBuffered),
+		maxMessage: int(min(maxMessage, cfg.MaxBuffered/3)), // a buffer that grows is held twice
+		scans:      semaphore.NewWeighted(maxScans),
+		transfers:  semaphore.NewWeighted(maxTransfers),
+		conns:      map[*conn]struct{}{},
 	}
 	s.ctx, s.cancel = context.WithCancel(context.Background())
 	return s
