@@ -187,7 +187,7 @@ func (c *conn) subcommand(parent string, a args, choices ...command) error {
 	}
 	help := upper + " subcommands:"
 	for _, sub := range choices {
-		if sub.run != nil {
+		if sub.run != nil && sub.flags&refused == 0 {
 			help += " " + strings.ToUpper(sub.name)
 		}
 	}

@@ -33,9 +33,14 @@ func check(t testing.TB, err error) {
 	}
 }
 
+// fewArcs makes a ring quick to start and to scan.
+func fewArcs() nodetest.Option {
+	return nodetest.Configure(func(_ int, cfg *node.Config) { cfg.Positions = 3 })
+}
+
 // steadyRing returns a ring for tests in real time, which a busy machine must not disturb.
 func steadyRing(t testing.TB, nodes int, opts ...nodetest.Option) *nodetest.Ring {
-	return nodetest.Start(t, nodes, append(opts, nodetest.Configure(func(_ int, cfg *node.Config) {
+	return nodetest.Start(t, nodes, append(opts, fewArcs(), nodetest.Configure(func(_ int, cfg *node.Config) {
 		cfg.Lease, cfg.Timeout = 30*time.Second, patience
 	}))...)
 }

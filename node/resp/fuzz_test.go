@@ -3,7 +3,9 @@ package resp_test
 import (
 	"bufio"
 	"io"
+	"maps"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 
@@ -14,8 +16,14 @@ import (
 func FuzzCommands(f *testing.F) {
 	table, err := os.ReadFile("testdata/commands.txt")
 	check(f, err)
+	longest := map[string]string{} // of each command, so that fuzzing starts soon
 	for line := range strings.Lines(string(table)) {
-		f.Add(strings.TrimSpace(line))
+		if name, _, _ := strings.Cut(line, " "); len(line) > len(longest[name]) {
+			longest[name] = line
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(longest)) {
+		f.Add(strings.TrimSpace(longest[name]))
 	}
 	d := pipeDoor(f, steadyRing(f, 1).Node(0).Client(), resp.Config{})
 	f.Fuzz(func(t *testing.T, line string) {

@@ -125,6 +125,9 @@ func (l *keyList) addPage(from uint64, limit int) (next uint64, err error) {
 		return 0, translate(err)
 	}
 	for _, entry := range entries {
+		if s.ctx.Err() != nil { // long keys can be slow to match
+			return 0, errQuit
+		}
 		if !l.pattern.matches(entry.Key) {
 			continue
 		}

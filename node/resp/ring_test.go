@@ -17,7 +17,7 @@ import (
 
 func TestF25KeysOnSeveralNodesAreAllHandled(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		ring := nodetest.Start(t, 4)
+		ring := nodetest.Start(t, 4, fewArcs())
 		p := pipeDoor(t, ring.Node(0).Client(), resp.Config{}).connect()
 		keys := numbered("k", 1500) // more than one batch holds
 		if !slices.ContainsFunc(keys, func(key string) bool { return ring.Holders(key)[0] != ring.Holders(keys[0])[0] }) {
@@ -36,7 +36,7 @@ func TestF25KeysOnSeveralNodesAreAllHandled(t *testing.T) {
 
 func TestF26ScanCoversTheRingThroughJoinsAndFailures(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		ring := nodetest.Start(t, 4)
+		ring := nodetest.Start(t, 4, fewArcs())
 		// A cursor means the same to every node.
 		peers := []*peer{
 			pipeDoor(t, ring.Node(0).Client(), resp.Config{}).connect(),
@@ -108,7 +108,7 @@ func TestKeysExpire(t *testing.T) {
 
 func TestErrorsSayWhetherAnythingWasWritten(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		ring := nodetest.Start(t, 3, nodetest.Configure(func(_ int, cfg *node.Config) { cfg.Replicas = 1 }))
+		ring := nodetest.Start(t, 3, fewArcs(), nodetest.Configure(func(_ int, cfg *node.Config) { cfg.Replicas = 1 }))
 		p := pipeDoor(t, ring.Node(0).Client(), resp.Config{}).connect()
 		keyOn := func(node int) string {
 			keys := numbered("k", 1000)
