@@ -14,8 +14,6 @@ import (
 	"github.com/ringlet-dht/ringlet/transport/wire"
 )
 
-var errOvertaken = fmt.Errorf("%w: the key's primary changed in the middle of the batch", ErrUnavailable)
-
 // Batch carries out any number of operations at once, with one message to each node, and returns
 // a result for each. Each is atomic, but the batch is not. Operations on one key take effect in the
 // order given. It keeps nothing of ops; the values in its results may share memory.
@@ -23,11 +21,12 @@ func (c *Client) Batch(ctx context.Context, ops []Op) []Result {
 	began, results := time.Now(), make([]Result, len(ops))
 	w, ok := c.waves.Get().(*wave)
 	if !ok {
-		w = &wave{client: c, read: map[ring.Point]bool{}}
+		w = &wave{client: c, read: map[ring.Point]bool{}, unavailable: map[string]error{}}
 	}
 	for done := 0; done < len(ops); {
 		done += w.run(ctx, ops[done:], results[done:])
 	}
+	clear(w.unavailable)
 	c.waves.Put(w)
 	if observe := c.observer.Load(); observe != nil {
 		took := time.Since(began)
@@ -46,6 +45,8 @@ type wave struct {
 	ended   []bool              // by operation
 	read    map[ring.Point]bool // what the first operations read, as far as listed
 	listed  int
+	// unavailable has the keys that an earlier wave of the batch waited for in vain.
+	unavailable map[string]error
 
 	codec   wire.Codec
 	request protocol.Request
@@ -89,6 +90,9 @@ func (w *wave) pack(ops []Op, results []Result) int {
 	routes, bytes := w.client.routes.current.Load(), 0 // one view, so that a key's operations stay together
 	for i := range min(len(ops), protocol.MaxBatch) {
 		point, err := ring.HashString(ops[i].Key), ops[i].translate(&w.request)
+		if err == nil && len(w.unavailable) > 0 {
+			err = w.unavailable[ops[i].Key]
+		}
 		if err == nil {
 			// A node may fail to finish a read. Repeated alone, it must not see a later write.
 			if bytes += w.request.Size(); i > 0 && (bytes > protocol.MaxBatchBytes || w.request.Op.Writes() && w.reads(ops[:i], point)) {
@@ -172,28 +176,19 @@ func (w *wave) receive(ctx context.Context, p *parcel, ops []Op, results []Resul
 func (w *wave) finishAlone(ctx context.Context, ops []Op, results []Result) {
 	chains := map[string][]int{}
 	for i := range ops {
-		key, err := ops[i].Key, results[i].Err
-		switch wrote := w.ended[i] && ops[i].Kind > OpStat && (err == nil || errors.Is(err, ErrUnknownOutcome)); {
-		case wrote: // it is too late for those before it
-			for _, earlier := range chains[key] {
-				if !w.ended[earlier] {
-					results[earlier].Err = errOvertaken
-				}
-			}
-			delete(chains, key)
-		case !w.ended[i] || chains[key] != nil: // what it saw may not be older than what those before it will
+		// What a later operation saw must not be older than what an earlier one will. None has written.
+		if key := ops[i].Key; !w.ended[i] || chains[key] != nil {
 			chains[key] = append(chains[key], i)
 		}
 	}
 	follow := func(chain []int) {
 		var unavailable error
 		for _, i := range chain {
-			if results[i].Err = unavailable; unavailable == nil {
+			if results[i] = (Result{Err: unavailable}); unavailable == nil {
 				results[i] = w.client.do(ctx, &ops[i])
 			}
 			if errors.Is(results[i].Err, ErrUnavailable) { // the rest would each wait as long in vain
 				unavailable = results[i].Err
-				results[i] = Result{Err: unavailable}
 			}
 		}
 	}
@@ -206,4 +201,9 @@ func (w *wave) finishAlone(ctx context.Context, ops []Op, results []Result) {
 		}
 	}
 	followers.Wait()
+	for key, chain := range chains {
+		if err := results[chain[len(chain)-1]].Err; errors.Is(err, ErrUnavailable) {
+			w.unavailable[key] = err
+		}
+	}
 }

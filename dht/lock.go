@@ -68,8 +68,12 @@ func (c *Client) TryLock(ctx context.Context, key string, lifetime time.Duration
 	if bytes.Equal(taken.Value, l.holder) { // an earlier try worked after all
 		taken.Err = nil
 	}
-	for l.token = taken.Version; taken.Err == nil && time.Since(asked) > lifetime/2; { // it was slow in coming
-		asked, taken.Err = time.Now(), l.renew(ctx)
+	if l.token = taken.Version; taken.Err == nil && time.Since(asked) > lifetime/2 { // as after a failover
+		asked = time.Now()
+		if taken.Err = l.renew(ctx); taken.Err == nil && time.Since(asked) > lifetime/2 {
+			_ = l.release(ctx) // or it expires
+			return nil, fmt.Errorf("%w: a write takes over half of the lock's lifetime of %v; give it a longer one", ErrUnavailable, lifetime)
+		}
 	}
 	if errors.Is(taken.Err, ErrConflict) {
 		return nil, fmt.Errorf("%w: the lock is held", ErrConflict)
@@ -92,7 +96,7 @@ func (l *Lock) Context() context.Context { return l.ctx }
 func (l *Lock) Unlock(ctx context.Context) error {
 	l.end(nil)
 	<-l.renewing
-	err := l.persist(ctx, Op{Kind: OpDelete, Key: l.key, Options: []Option{IfValue(l.holder)}}).Err
+	err := l.release(ctx)
 	switch cause := context.Cause(l.ctx); {
 	case errors.Is(cause, ErrLockLost):
 		return cause
@@ -125,6 +129,10 @@ func (l *Lock) keep(asked time.Time) {
 
 func (l *Lock) renew(ctx context.Context) error {
 	return l.persist(ctx, Op{Kind: OpExpire, Key: l.key, Options: []Option{IfValue(l.holder), TTL(l.lifetime)}}).Err
+}
+
+func (l *Lock) release(ctx context.Context) error {
+	return l.persist(ctx, Op{Kind: OpDelete, Key: l.key, Options: []Option{IfValue(l.holder)}}).Err
 }
 
 // persist repeats a write whose outcome is unknown, which the holder's value makes safe.

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -193,6 +194,35 @@ func TestGetManyAndPutMany(t *testing.T) {
 		wantError(t, got[2].Err, dht.ErrNotFound)
 		if string(got[0].Value) != "1" || got[0].Version != puts[0].Version || string(got[1].Value) != "old" {
 			t.Fatalf("put %v, and got %v", puts, got)
+		}
+	})
+}
+
+func TestLosingABackupGivesABatchNoError(t *testing.T) {
+	virtual(t, func(t *testing.T) {
+		r := nodetest.Start(t, 3)
+		c, key := r.Client(), keyWhere(t, r, servedBy(0))
+		put(t, c, key, "0")
+		r.Kill(1)
+		write := dht.Op{Kind: dht.OpPut, Key: key, Value: []byte("1")}
+		results := c.Batch(t.Context(), []dht.Op{write, {Kind: dht.OpPut, Key: key, Options: with(dht.IfAbsent())}, write})
+		if results[0].Err != nil || !errors.Is(results[1].Err, dht.ErrConflict) || results[2].Err != nil {
+			t.Fatalf("got %v", results)
+		}
+	})
+}
+
+func TestBatchWaitsOnceForAnUnavailableKey(t *testing.T) {
+	virtual(t, func(t *testing.T) {
+		r := nodetest.Start(t, 1)
+		c := r.Client()
+		r.Kill(0)
+		began := time.Now()
+		for _, result := range c.Batch(t.Context(), slices.Repeat([]dht.Op{{Kind: dht.OpGet}, {Kind: dht.OpPut}}, 10)) {
+			wantError(t, result.Err, dht.ErrUnavailable)
+		}
+		if took := time.Since(began); took > 2*dht.DefaultTimeout {
+			t.Fatalf("it took %v", took)
 		}
 	})
 }

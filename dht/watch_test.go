@@ -137,3 +137,12 @@ func TestCacheRefusesLocks(t *testing.T) {
 		wantError(t, errOf(r.Client().Lock(t.Context(), "l", time.Second)), dht.ErrInvalid, "cache mode")
 	})
 }
+
+func TestLockTooShortForTheNetworkIsRefused(t *testing.T) {
+	virtual(t, func(t *testing.T) {
+		r := nodetest.Start(t, 3)
+		put(t, r.Client(), "l", "", dht.TTL(time.Millisecond)) // so that the route is known
+		r.Net().SetDelay(15 * time.Millisecond)
+		wantError(t, errOf(r.Client().Lock(t.Context(), "l", dht.MinLockLifetime)), dht.ErrUnavailable, "longer")
+	})
+}

@@ -27,16 +27,24 @@ func (n *Node) tendCache(period time.Duration) {
 				troubled++
 			}
 		})
-		// The newer era has missed whatever was written or deleted in this node's, so its copy goes too.
-		for _, arc := range outdated {
-			if _, err := n.client.DeleteArc(n.life, arc, ""); err != nil {
-				n.engine.do(func(*core.Core) { n.outdated = append(n.outdated, arc) })
-			}
-		}
+		n.discard(outdated, period)
 		if troubled > 1 {
 			if err := n.restartLostArcs(n.life); err != nil {
 				n.cfg.Log.Debug().Err(err).Msg("could not restart the cache's lost arcs; trying again")
 			}
+		}
+	}
+}
+
+// discard empties arcs whose newer era has missed whatever was written or deleted in this node's.
+// What it cannot do in time it leaves for later, since the arcs may be waiting for a restart.
+func (n *Node) discard(arcs []ring.Arc, limit time.Duration) {
+	ctx, cancel := context.WithTimeout(n.life, limit)
+	defer cancel()
+	for i, arc := range arcs {
+		if _, err := n.client.DeleteArc(ctx, arc, ""); err != nil {
+			n.engine.do(func(*core.Core) { n.outdated = append(n.outdated, arcs[i:]...) })
+			return
 		}
 	}
 }

@@ -140,7 +140,12 @@ func TestCacheEvictsTheLeastRecentlyUsed(t *testing.T) {
 			t.Fatalf("%d of 100 keys in use are left, in %d bytes", found, used)
 		}
 		must(t, errOf(c.Put(t.Context(), "large", make([]byte, 70<<10))))
-		wantError(t, errOf(c.Put(t.Context(), "hopeless", make([]byte, smallMemory))), dht.ErrFull)
+		time.Sleep(2 * time.Second) // for the ticks to win back their slack
+		before, _ := c.Count(t.Context())
+		wantError(t, errOf(c.Put(t.Context(), "hopeless", make([]byte, smallMemory*2/5))), dht.ErrFull)
+		if after, err := c.Count(t.Context()); err != nil || after < before-50 {
+			t.Fatalf("a refused write took the keys from %d to %d: %v", before, after, err)
+		}
 
 		r.Kill(3) // the others make room for its copies
 		r.Settle()

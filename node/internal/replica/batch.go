@@ -14,9 +14,9 @@ type batch struct {
 	replica    *Replica
 	caller     protocol.Caller
 	unanswered int
-	room       int // for more bytes of values
+	room       int // for more bytes of values, returned or built
 	results    []byte
-	leftOut    bool // the latest answer was not final
+	unsure     bool // the latest request may have to be repeated
 }
 
 // batches is what the replica keeps between batches.
@@ -46,12 +46,12 @@ func (r *Replica) doBatch(req *protocol.Request, caller protocol.Caller) {
 
 	var stopped map[ring.Point]bool
 	for i, point := range s.points {
-		if stopped[point] {
+		if stopped[point] || b.room < 0 {
 			continue
 		}
-		b.unanswered, b.leftOut = b.unanswered+1, false
+		b.unanswered, b.unsure = b.unanswered+1, false
 		r.begin(&call{request: &s.requests[i], caller: protocol.Caller{Via: b, Call: uint64(i)}, point: point, batch: b})
-		if b.leftOut {
+		if b.unsure {
 			if stopped == nil {
 				stopped = map[ring.Point]bool{}
 			}
@@ -79,7 +79,7 @@ func (s *batches) decode(rest []byte) {
 // fits claims room for a value in the call's answer. If its batch has none, it leaves the call out.
 func (c *call) fits(value []byte) bool {
 	if b := c.batch; b != nil {
-		if len(value) > b.room {
+		if len(value) > max(b.room, 0) {
 			c.leaveOut()
 			return false
 		}
@@ -89,7 +89,7 @@ func (c *call) fits(value []byte) bool {
 }
 
 func (c *call) leaveOut() {
-	c.batch.leftOut = true
+	c.batch.unsure = true
 	c.batch.answered()
 }
 
@@ -100,7 +100,7 @@ func (b *batch) Reply(index uint64, body wire.Body) {
 	if s.result.Reply.Outcome.Final() {
 		b.results = s.codec.Append(b.results, &s.result)
 	} else {
-		b.leftOut = true
+		b.unsure = true
 	}
 	s.result.Reply.Value = nil
 	b.answered()

@@ -14,7 +14,9 @@ import (
 
 const (
 	evictionSample = 16
-	evictedPerTick = 2048
+	// Writes of more than largeGrowth evict only evictedPerTick keys between them, and then wait.
+	largeGrowth    = 32 << 10
+	evictedPerTick = 4096
 )
 
 // slack returns the memory that a cache keeps free, or zero for a store.
@@ -25,22 +27,67 @@ func (r *Replica) slack() int64 {
 	return max(r.room.Bytes/128, 32<<10)
 }
 
-// evictFor evicts until an update leaves every holder its slack, or as much of that as it had. It
-// reports whether the update then fits.
-func (r *Replica) evictFor(svc *service, u *update) bool {
-	if u.growth > r.room.Bytes/2 {
-		return false
+// A fit is whether eviction has made room for a write.
+type fit uint8
+
+const (
+	fits fit = iota
+	fitsLater
+	neverFits
+)
+
+// evictFor evicts until an update leaves every holder its slack, or as much of that as it had.
+func (r *Replica) evictFor(svc *service, u *update) fit {
+	holders := append(append(make([]*stream.Out, 0, 8), nil), svc.backups...)
+	hopeless := func(holder *stream.Out) bool { return u.growth > *r.freeOn(holder)+r.evictable(holder) }
+	large := u.growth > largeGrowth
+	if large && slices.ContainsFunc(holders, hopeless) {
+		return neverFits
 	}
 	filling := r.filling
 	r.filling = true // no waiting write may come between the update's decision and its order
 	defer func() { r.filling = filling }()
-	makeRoom := func(holder *stream.Out, free *int64) bool {
+	for _, holder := range holders {
+		free := r.freeOn(holder)
 		had := *free
-		for *free-u.growth < min(had, r.slack()) && r.evict(ring.Arc{}, holder, &u.change.Point) {
+		for *free-u.growth < min(had, r.slack()) {
+			if large && r.room.evicted >= evictedPerTick {
+				return fitsLater
+			}
+			if !r.evict(ring.Arc{}, holder, &u.change.Point) {
+				break
+			}
+			if large {
+				r.room.evicted++
+			}
 		}
-		return *free-u.growth >= min(had, 0)
+		if *free-u.growth < min(had, 0) {
+			return neverFits
+		}
 	}
-	return makeRoom(nil, &r.room.free) && !slices.ContainsFunc(svc.backups, func(b *stream.Out) bool { return !makeRoom(b, &b.Free) })
+	return fits
+}
+
+// freeOn returns the count of a backup's free memory, or for nil this node's.
+func (r *Replica) freeOn(holder *stream.Out) *int64 {
+	if holder == nil {
+		return &r.room.free
+	}
+	return &holder.Free
+}
+
+// evictable returns the bytes that this node could evict from a backup, or for nil from itself.
+func (r *Replica) evictable(holder *stream.Out) (bytes int64) {
+	for arc, svc := range r.services.All() {
+		if (*svc).servesWith(holder) {
+			bytes += int64(r.table.Digest(arc).Bytes)
+		}
+	}
+	return bytes
+}
+
+func (svc *service) servesWith(holder *stream.Out) bool {
+	return svc != nil && svc.serving && (holder == nil || slices.Contains(svc.backups, holder))
 }
 
 // restoreSlack evicts for the holders that have lost much of their slack, and reports whether any has.
@@ -56,10 +103,7 @@ func (r *Replica) restoreSlack() (short bool) {
 		}
 	}
 	for _, holder := range holders {
-		free := &r.room.free
-		if holder != nil {
-			free = &holder.Free
-		}
+		free := r.freeOn(holder)
 		if *free >= r.slack()/2 {
 			continue
 		}
@@ -96,7 +140,7 @@ func (r *Replica) evict(within ring.Arc, holder *stream.Out, spared *ring.Point)
 			if sampled == evictionSample {
 				break
 			}
-			if *svc == nil || !(*svc).serving || holder != nil && !slices.Contains((*svc).backups, holder) {
+			if !(*svc).servesWith(holder) {
 				continue
 			}
 			r.table.WalkIdle(arc, func(e store.Entry, idle int) bool {

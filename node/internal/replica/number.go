@@ -63,6 +63,8 @@ func addFloat(a, b []byte) (sum []byte, outcome protocol.Outcome) {
 		return nil, protocol.NotNumber
 	case x.IsInf() || y.IsInf() || x.Add(x, y).MantExp(nil) > maxExponent:
 		return nil, protocol.Overflow
+	case x.MantExp(nil) < -mantissaBits: // which rounds to zero, but only after milliseconds of work
+		return []byte("0"), protocol.Done
 	}
 	sum = bytes.TrimSuffix(bytes.TrimRight(x.Append(nil, 'f', 17), "0"), []byte("."))
 	if string(sum) == "-0" {

@@ -122,7 +122,9 @@ func (r *Replica) doWrite(c *call, svc *service) {
 	if !found {
 		u.decide(c.request, nil, r.wallMillis)
 	}
-	u.change.Point = c.point
+	if u.change.Point = c.point; c.batch != nil && c.request.Op > protocol.Delete {
+		c.batch.room -= len(u.change.Value) // a few bytes can ask for a great deal of copying
+	}
 	switch {
 	case expired && !u.writes:
 		r.expire(svc, c.point, c.request.Key)
@@ -162,7 +164,9 @@ func (r *Replica) answerRead(c *call, svc *service, result protocol.Reply) {
 
 func (r *Replica) answerAfter(w *write, c *call, svc *service, result protocol.Reply) {
 	if w != nil {
-		c.result, c.ballot = result, svc.ballot
+		if c.result, c.ballot = result, svc.ballot; c.batch != nil && c.request.Op.Writes() {
+			c.batch.unsure = true // so that no later write overtakes it; clients put none after a plain read
+		}
 		r.wait(c, &w.readers)
 		return
 	}
@@ -187,7 +191,7 @@ func (r *Replica) finishRead(c *call) {
 		r.answer(c.caller, c.point, c.request.Searching, c.result)
 		return
 	}
-	if c.result = (protocol.Reply{}); c.batch != nil { // later requests on its key may have gone ahead
+	if c.result = (protocol.Reply{}); c.batch != nil { // the client repeats it in its place among the others
 		c.leaveOut()
 		return
 	}

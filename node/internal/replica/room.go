@@ -33,6 +33,7 @@ type room struct {
 	free         int64 // as last measured, less the writes since
 	reservations []reservation
 	hand         ring.Point // where eviction looks next
+	evicted      int        // since the last tick, for large writes
 	short        bool       // some holder had too little free at the last tick
 }
 
@@ -79,14 +80,14 @@ func (r *Replica) Reserve(arc ring.Arc, bytes uint64) bool {
 	r.Unreserve(arc)
 	res := reservation{arc: arc, bytes: int64(min(bytes, math.MaxInt64/(2*protocol.MaxArcs)))}
 	need := r.lacks(res)
-	fits := need == 0 || need+need/16 <= r.measure(false) // with its share of the index
-	if !fits {
+	granted := need == 0 || need+need/16 <= r.measure(false) // with its share of the index
+	if !granted {
 		res.bytes, res.until = res.bytes+need/16, r.env.Now()+r.env.Period
 	}
-	if need > 0 && (fits || r.room.Evict && need < r.room.Bytes/2) {
+	if need > 0 && (granted || r.room.Evict && need < r.room.Bytes/2) {
 		r.room.reservations = append(r.room.reservations, res)
 	}
-	return fits
+	return granted
 }
 
 // Unreserve ends the reservations on arc, since its copy is complete or given up.
@@ -131,13 +132,17 @@ func (r *Replica) admit(c *call, svc *service, u *update) bool {
 	}
 	switch free := r.leastFree(svc); {
 	case r.room.Evict && free-u.growth < r.slack():
-		if !r.evictFor(svc, u) {
+		switch r.evictFor(svc, u) {
+		case fits:
+			r.spend(svc, u.growth)
+			u.growth = 0
+			return true
+		case fitsLater:
+			r.postpone(c, &r.waiting.room)
+		case neverFits:
 			r.refuseAsFull(c, svc)
-			return false
 		}
-		r.spend(svc, u.growth)
-		u.growth = 0
-		return true
+		return false
 	case r.inFlight.growth > 0 && (free < freeShare*(r.inFlight.growth+u.growth) || len(r.waiting.room) > 0 && !r.filling):
 		r.postpone(c, &r.waiting.room)
 		return false
@@ -159,5 +164,6 @@ func (r *Replica) refuseAsFull(c *call, svc *service) {
 func (r *Replica) tickRoom() {
 	r.room.reservations = slices.DeleteFunc(r.room.reservations, func(res reservation) bool { return res.until != 0 && res.until < r.tickedAt })
 	r.Free()
+	r.room.evicted = 0
 	r.room.short = r.room.Evict && r.custody.LeaseHeld() && r.restoreSlack()
 }
