@@ -38,7 +38,7 @@ func (f faulty) TryLock(ctx context.Context, key string, lifetime time.Duration)
 
 // check makes random calls on eight keys of a new ring, through the store, and checks them.
 func check(t *testing.T, store faulty) history.Result {
-	const callers, calls = 4, 250
+	const callers, calls = 4, 400
 	store.Client = nodetest.Start(t, 1).Node(0).Client()
 	r := history.NewRecorder()
 	var group sync.WaitGroup
