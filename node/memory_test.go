@@ -149,6 +149,7 @@ func TestCacheEvictsTheLeastRecentlyUsed(t *testing.T) {
 
 		r.Kill(3) // the others make room for its copies
 		r.Settle()
+		c = r.Dial(dht.Config{}) // the first would send a write to the dead node
 		churn(10_000)
 	})
 }
