@@ -15,12 +15,14 @@ import (
 
 // Nodes that join together would all choose the same points. So each asks the owner of point zero,
 // which chooses for one after another. That node is only a meeting place: it keeps nothing for more
-// than a few seconds, and a joiner that gets no answer chooses for itself.
+// than a few seconds, and a joiner can do without it.
 const (
 	maxWaitingJoiners = 256
 	reserveTimeout    = 10 * time.Second
 	// reservedFor is how long points are kept for a joiner that is not yet seen on them.
-	reservedFor = 10 * time.Second
+	reservedFor = 15 * time.Second
+	// crowdFor is how long a survey serves for further joiners.
+	crowdFor = 3 * time.Second
 	// largeFor is how long a ring that was too large to survey is taken to stay so.
 	largeFor = time.Minute
 )
@@ -78,33 +80,33 @@ func offer[T any](queue chan<- T, item T) bool {
 }
 
 // choosePositions settles n.identity.points for a new node. A founder's seed is zero. If the ring
-// cannot be surveyed, the random points stand, and rebalancing corrects them.
+// gives no help the random points stand, since joiners in the same plight would choose alike.
 func (n *Node) choosePositions(ctx context.Context, seed protocol.Greeting) error {
 	id := &n.identity
-	switch {
-	case id.fixed:
-	case seed.Settings.RingID == 0:
+	if id.fixed {
+		return nil
+	}
+	if seed.Settings.RingID == 0 {
 		id.points = placement.Spaced(len(id.points))
-	default:
-		if points := n.reserve(ctx, seed); len(points) == len(id.points) {
-			id.points, n.placer.vouched = points, true
-			break
-		}
-		var first protocol.Footprint
-		if err := n.ask(ctx, greetTimeout, seed.Node, &protocol.Measure{}, &first); err != nil {
-			n.cfg.Log.Debug().Err(err).Msg("could not survey the ring: standing on random positions")
-			break
-		}
+		return nil
+	}
+	var first protocol.Footprint
+	switch reply := n.reserve(ctx, seed); {
+	case len(reply.Points) == len(id.points):
+		id.points, n.placer.vouched = reply.Points, true
+	case reply.Large && n.ask(ctx, greetTimeout, seed.Node, &protocol.Measure{}, &first) == nil && first.Weight > 0:
 		joiner := placement.Node{ID: uint64(n.ID()), Weight: id.weight, Zone: id.zone}
 		id.points = n.survey(ctx, seed.Settings.Replicas, &first).Join(joiner, len(id.points))
+	default:
+		n.cfg.Log.Info().Msg("no node helped to choose positions: standing on random ones, until rebalancing moves them")
 	}
 	return ctx.Err()
 }
 
-// reserve returns the points that the owner of point zero chooses for this node, if it does.
-func (n *Node) reserve(ctx context.Context, seed protocol.Greeting) []ring.Point {
+// reserve returns the answer of the owner of point zero, or an empty one.
+func (n *Node) reserve(ctx context.Context, seed protocol.Greeting) protocol.Reservation {
 	var walk protocol.Walk
-	if err := n.ask(ctx, greetTimeout, seed.Node, &protocol.Lookup{}, &walk); err != nil || len(walk.Wanted) == 0 {
+	if err := n.ask(ctx, reserveTimeout, seed.Node, &protocol.Lookup{}, &walk); err != nil || len(walk.Wanted) == 0 {
 		walk.Wanted = []wire.Peer{seed.Node} // other joiners may well have the same seed
 	}
 	n.endpoint.SetGroup(uint64(seed.Settings.RingID)) // so that connections made from here on last
@@ -112,9 +114,9 @@ func (n *Node) reserve(ctx context.Context, seed protocol.Greeting) []ring.Point
 	var reply protocol.Reservation
 	call := &protocol.Reserve{Node: n.ID(), Weight: id.weight, Zone: id.zone, Positions: len(id.points)}
 	if err := n.ask(ctx, reserveTimeout, walk.Wanted[0], call, &reply); err != nil {
-		return nil
+		return protocol.Reservation{}
 	}
-	return reply.Points
+	return reply
 }
 
 // answerPlacement answers or queues a call about positions. It runs under the engine's lock.
@@ -149,32 +151,26 @@ func (p *placer) pending(found *survey) []reservation {
 
 // serveJoiners chooses positions for joiners for as long as the node lives.
 func (n *Node) serveJoiners(replicas int) {
-	var largeUntil time.Time
+	var view placement.View
+	var surveyed time.Time
 	for {
-		var batch []asked[protocol.Reserve]
+		var joiner asked[protocol.Reserve]
 		select {
 		case <-n.life.Done():
 			return
-		case joiner := <-n.placer.joiners:
-			batch = append(batch, joiner)
+		case joiner = <-n.placer.joiners:
 		}
-		var view placement.View
-		if time.Now().After(largeUntil) {
-			if view = n.viewWithJoiners(replicas); !view.Whole() {
-				largeUntil = time.Now().Add(largeFor)
-			}
+		// Joiners that come in a crowd share a survey.
+		var crowd bool
+		n.engine.do(func(*core.Core) { crowd = len(n.placer.pending(nil)) > 0 })
+		if age := time.Since(surveyed); view.Whole() && (!crowd || age > crowdFor) || age > largeFor {
+			view, surveyed = n.viewWithJoiners(replicas), time.Now()
 		}
-		for range len(n.placer.joiners) { // those that came during the survey share it
-			batch = append(batch, <-n.placer.joiners)
+		reply := protocol.Reservation{Large: !view.Whole()}
+		if view.Whole() && len(view.Nodes) > 0 {
+			reply.Points = n.chooseFor(joiner.call, &view)
 		}
-		for _, joiner := range batch {
-			// In a large ring joiners draw samples of their own, which seldom overlap.
-			var reply protocol.Reservation
-			if view.Whole() && len(view.Nodes) > 0 && n.life.Err() == nil {
-				reply.Points = n.chooseFor(joiner.call, &view)
-			}
-			joiner.caller.Reply(&reply)
-		}
+		joiner.caller.Reply(&reply)
 	}
 }
 

@@ -127,6 +127,30 @@ func TestBalance(t *testing.T) {
 	}
 }
 
+// Joiners that get no help stand on random points.
+func TestRandomPositionsAreEvenedOut(t *testing.T) {
+	size := 12
+	if *full {
+		size = 50
+	}
+	v, random := placement.View{Replicas: 3}, rand.New(rand.NewPCG(1, 1))
+	for id := range uint64(size) {
+		v.Nodes = append(v.Nodes, placement.Node{ID: id + 1, Weight: 1})
+		for range placement.PositionsPerWeight {
+			v.Nodes[id].Points = append(v.Nodes[id].Points, ring.Point(random.Uint64()))
+		}
+	}
+	before, moves := v.Fullest(), 0
+	for move, ok := v.NextMove(); ok; move, ok = v.NextMove() {
+		v.Nodes[move.Node-1].Points = move.Apply(v.Nodes[move.Node-1].Points)
+		moves++
+	}
+	t.Logf("%d nodes: from %.3f to %.3f in %d moves", size, before, v.Fullest(), moves)
+	if after := v.Fullest(); max(after.Primary, after.Copies) > 1.05 {
+		t.Error("that is more than 1.05")
+	}
+}
+
 func TestALargeRingIsEvenedOutFromSamples(t *testing.T) {
 	size := placement.SampleSize + 12
 	if *full {

@@ -32,7 +32,7 @@ func samples() []wire.Body {
 		&protocol.Measure{},
 		&protocol.Reserve{Node: 1, Weight: 2, Zone: "z", Positions: 32},
 		&protocol.Shift{From: 1, To: 1 << 63},
-		&protocol.Reservation{Points: []ring.Point{1, 2}},
+		&protocol.Reservation{Points: []ring.Point{1, 2}, Large: true},
 		&protocol.Footprint{
 			Report: placement.Report{
 				Node:   placement.Node{ID: 1, Weight: 2, Zone: "z", Points: []ring.Point{3}, Fixed: true, Load: placement.Load{Primary: 0.25, Copies: 1}},

@@ -87,11 +87,18 @@ func (r *Reserve) Code(c *wire.Codec) {
 	c.Require(r.Positions >= 0 && r.Positions <= MaxPositions, "an impossible number of positions")
 }
 
-// A Reservation has the joiner's points, or none if it must choose for itself.
-type Reservation struct{ Points []ring.Point }
+// A Reservation has the joiner's points, if any were chosen.
+type Reservation struct {
+	Points []ring.Point
+	// Large means that the joiner should choose from a sample of its own. Samples seldom overlap.
+	Large bool
+}
 
 // Code implements wire.Body.
-func (r *Reservation) Code(c *wire.Codec) { CodePoints(&r.Points, c) }
+func (r *Reservation) Code(c *wire.Codec) {
+	CodePoints(&r.Points, c)
+	c.Bool(&r.Large)
+}
 
 // Shift asks a node to move one of its positions. The reply is a Result, sent when it has.
 type Shift struct{ From, To ring.Point }
