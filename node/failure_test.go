@@ -13,7 +13,7 @@ import (
 	"github.com/ringlet-dht/ringlet/node/nodetest"
 )
 
-// Positions are random, so nodes differ only in that 0 founded the ring and is the client's seed.
+// Nodes join together, so they differ only in that 0 founded the ring and is the client's seed.
 // With 16 each, any two nodes hold some arcs together, in both orders.
 func TestKillOneOrTwoOfFive(t *testing.T) {
 	t.Parallel()

@@ -79,7 +79,7 @@ func (n *Node) look(settings protocol.Settings) outcome {
 	case !s.steady():
 		return tooSoon
 	case s.some(func(f *protocol.Footprint) bool { return f.Expecting }):
-		return finished // the absent node fills its place again, and looks when it is back
+		return finished // it looks when it is back, and its neighbours do if it stays away
 	}
 	move, ok := s.NextMove()
 	if !ok {

@@ -170,6 +170,29 @@ func TestNothingMovesForANodeThatIsAwayOrRestarting(t *testing.T) {
 	}
 }
 
+func TestTheRingIsEvenedOutWhenANodeStaysAway(t *testing.T) {
+	virtual(t, func(t *testing.T) {
+		r := startDurable(t, 4, replicas(2), func(_ int, cfg *node.Config) { cfg.Positions, cfg.Lease = 8, 10*time.Second })
+		before := settledRing(t, r)
+		r.Stop(0)
+		time.Sleep(time.Minute + 10*time.Second)
+		after := settledRing(t, r)
+		if wantEven(t, "after a minute", after); firstMoved(before, after) < 0 {
+			t.Fatal("no position moved")
+		}
+	})
+}
+
+func TestSmallZonesStillLeaveJuriesOfFive(t *testing.T) {
+	virtual(t, func(t *testing.T) {
+		r := start(t, 5, fewPositions, func(i int, cfg *node.Config) { cfg.Zone = "aaabc"[i : i+1] })
+		fill(t, r.Client(), "v")
+		r.Kill(3, 4)
+		wantFilled(t, r.Client(), "v")
+		wantCopies(t, r, 3*storedKeys)
+	})
+}
+
 func TestLosingOneOfThreeZonesLosesNothing(t *testing.T) {
 	for _, nodes := range []int{3, 6, 9} {
 		t.Run(fmt.Sprint(nodes), func(t *testing.T) {

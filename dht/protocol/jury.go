@@ -9,8 +9,9 @@ import (
 const (
 	// MaxJury is the size of a jury, the member included, on a ring with enough nodes.
 	MaxJury = 9
-	// JuryZones is the number of zones from which none may have a majority of a jury.
+	// JuryZones is the number of zones from which juries are spread over them.
 	JuryZones = 3
+	leastJury = 5
 )
 
 // JurySize returns the size of a full jury among so many nodes: the largest odd one that fits.
@@ -19,24 +20,38 @@ func JurySize(nodes int) int { return (min(nodes, MaxJury) - 1) | 1 }
 // Zones tells the zone of a node, if that is known.
 type Zones func(wire.NodeID) (zone string, known bool)
 
-// Jury returns the largest jury that some distinct candidates make, preferring the first. If they
-// are in JuryZones zones or more, it outlasts the loss of any one, and has only nodes of known zone.
+// Jury returns the jury that some distinct candidates make, preferring the first. If they are in
+// JuryZones zones or more, it is the largest that outlasts the loss of any zone. But it is not cut
+// below five for that, since it must also outlast the loss of any two nodes.
 func (zoneOf Zones) Jury(candidates []wire.Peer) []wire.Peer {
 	size := JurySize(len(candidates))
 	if !zoneOf.Enough(candidates) {
 		return candidates[:size]
 	}
-	for ; ; size -= 2 { // three always fit
-		jury, seats := make([]wire.Peer, 0, size), map[string]int{}
-		for _, p := range candidates {
-			if zone, known := zoneOf(p.ID); known && seats[zone] < size/2 {
-				seats[zone]++
-				if jury = append(jury, p); len(jury) == size {
-					return jury
-				}
+	jury := zoneOf.spread(candidates, size)
+	for len(jury) < size && size > leastJury {
+		size -= 2
+		jury = zoneOf.spread(candidates, size)
+	}
+	for i := 0; len(jury) < size; i++ {
+		jury = AddPeers(jury, candidates[i])
+	}
+	return jury
+}
+
+// spread returns up to size candidates, with fewer than half that many from each zone and none
+// whose zone is unknown.
+func (zoneOf Zones) spread(candidates []wire.Peer, size int) (jury []wire.Peer) {
+	seats := map[string]int{}
+	for _, p := range candidates {
+		if zone, known := zoneOf(p.ID); known && seats[zone] < size/2 {
+			seats[zone]++
+			if jury = append(jury, p); len(jury) == size {
+				break
 			}
 		}
 	}
+	return jury
 }
 
 // Enough reports whether the nodes are in JuryZones zones or more.

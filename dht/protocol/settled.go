@@ -135,7 +135,8 @@ func (s *Status) juryIsFull(nodes map[wire.NodeID]*Status) error {
 	}
 	size := JurySize(len(nodes))
 	if zones.Enough(known) {
-		if size = len(zones.Jury(known)); zones.Lopsided(s.Standing.Jury) {
+		best := zones.Jury(known)
+		if size = len(best); zones.Lopsided(s.Standing.Jury) && !zones.Lopsided(best) {
 			return errors.New("has most of its jury in one zone")
 		}
 	}

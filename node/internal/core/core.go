@@ -272,6 +272,7 @@ func (c *Core) Tick() {
 	c.endRedirects(now - c.env.Period)
 	c.custody.Wake()
 	c.Flush()
+	c.tickFooting(now)
 	c.tickDeparture(now)
 }
 

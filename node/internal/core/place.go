@@ -63,6 +63,15 @@ func (c *Core) rerouted() {
 	}
 }
 
+// tickFooting stops expecting the nodes that have been away for too long.
+func (c *Core) tickFooting(now time.Duration) {
+	away := c.footing.away
+	expected := len(away)
+	if maps.DeleteFunc(away, func(_ wire.NodeID, until time.Duration) bool { return now >= until }); len(away) < expected {
+		c.Reconsider()
+	}
+}
+
 // awaitRestart holds positions still for nodes that may be starting again. Others are taken to
 // have disks if this node has one.
 func (c *Core) awaitRestart() {
@@ -110,8 +119,7 @@ func (c *Core) steady(arcs []protocol.ArcStatus) bool {
 
 // Footprint says where this node stands, for a survey.
 func (c *Core) Footprint() protocol.Footprint {
-	arcs, now := c.custody.Status(), c.env.Now()
-	maps.DeleteFunc(c.footing.away, func(_ wire.NodeID, until time.Duration) bool { return now >= until })
+	arcs := c.custody.Status()
 	f := protocol.Footprint{Steady: c.steady(arcs), Due: c.footing.due, Expecting: len(c.footing.away) > 0}
 	f.Node = placement.Node{ID: uint64(c.env.Self.ID), Weight: c.cfg.Weight, Zone: c.cfg.Zone, Fixed: c.cfg.Fixed}
 	if c.router.Joined() {
