@@ -104,7 +104,7 @@ func TestLastingTroublesAreLoggedOnce(t *testing.T) {
 		})
 		r.Pause(1)
 		r.Pause(2)
-		time.Sleep(30 * time.Second)
+		time.Sleep(17 * time.Second)
 		r.Resume(1)
 		r.Resume(2)
 		const over = `"trouble":"no lease","message":"a trouble is over"`
