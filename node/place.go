@@ -2,6 +2,7 @@ package node
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -10,6 +11,7 @@ import (
 	"github.com/ringlet-dht/ringlet/dht/protocol"
 	"github.com/ringlet-dht/ringlet/dht/ring"
 	"github.com/ringlet-dht/ringlet/node/internal/core"
+	"github.com/ringlet-dht/ringlet/transport"
 	"github.com/ringlet-dht/ringlet/transport/wire"
 )
 
@@ -18,11 +20,13 @@ import (
 // than a few seconds, and a joiner can do without it.
 const (
 	maxWaitingJoiners = 256
-	reserveTimeout    = 10 * time.Second
+	reserveTimeout    = 30 * time.Second
+	// reserveSilence is how long that node may seem dead. A crowd on one machine starves it.
+	reserveSilence = 5 * time.Second
 	// reservedFor is how long points are kept for a joiner that is not yet seen on them.
-	reservedFor = 15 * time.Second
+	reservedFor = 30 * time.Second
 	// crowdFor is how long a survey serves for further joiners.
-	crowdFor = 3 * time.Second
+	crowdFor = 10 * time.Second
 	// largeFor is how long a ring that was too large to survey is taken to stay so.
 	largeFor = time.Minute
 )
@@ -105,18 +109,41 @@ func (n *Node) choosePositions(ctx context.Context, seed protocol.Greeting) erro
 
 // reserve returns the answer of the owner of point zero, or an empty one.
 func (n *Node) reserve(ctx context.Context, seed protocol.Greeting) protocol.Reservation {
+	ctx, cancel := context.WithTimeout(ctx, reserveTimeout)
+	defer cancel()
 	var walk protocol.Walk
-	if err := n.ask(ctx, reserveTimeout, seed.Node, &protocol.Lookup{}, &walk); err != nil || len(walk.Wanted) == 0 {
+	if err := n.askPatiently(ctx, seed.Node, &protocol.Lookup{}, &walk); err != nil {
+		return protocol.Reservation{}
+	}
+	if len(walk.Wanted) == 0 {
 		walk.Wanted = []wire.Peer{seed.Node} // other joiners may well have the same seed
 	}
 	n.endpoint.SetGroup(uint64(seed.Settings.RingID)) // so that connections made from here on last
 	id := &n.identity
 	var reply protocol.Reservation
 	call := &protocol.Reserve{Node: n.ID(), Weight: id.weight, Zone: id.zone, Positions: len(id.points)}
-	if err := n.ask(ctx, reserveTimeout, walk.Wanted[0], call, &reply); err != nil {
+	if err := n.askPatiently(ctx, walk.Wanted[0], call, &reply); err != nil {
 		return protocol.Reservation{}
 	}
 	return reply
+}
+
+// askPatiently makes one call, and gives up only after reserveSilence without a sign of life.
+func (n *Node) askPatiently(ctx context.Context, peer wire.Peer, req wire.Message, reply wire.Body) error {
+	link := n.endpoint.Link(peer)
+	call, err := link.Start(ctx, req, reply)
+	if err != nil {
+		return err
+	}
+	for heard := time.Now(); time.Since(heard) < reserveSilence; {
+		if err := call.Wait(ctx); !errors.Is(err, transport.ErrPending) {
+			return err
+		}
+		if !link.Silent() {
+			heard = time.Now()
+		}
+	}
+	return protocol.Abandon(call, protocol.ErrSilent)
 }
 
 // answerPlacement answers or queues a call about positions. It runs under the engine's lock.
