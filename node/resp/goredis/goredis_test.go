@@ -18,7 +18,7 @@ import (
 )
 
 func TestF24GoRedisWorksWithItsDefaults(t *testing.T) {
-	for name, secret := range map[string][]byte{"open": nil, "with a secret": []byte(dht.NewSecret())} {
+	for name, secret := range map[string][]byte{"open": nil, "with a secret": dht.NewSecret()} {
 		t.Run(name, func(t *testing.T) {
 			ring := nodetest.Start(t, 1, nodetest.Configure(func(_ int, cfg *node.Config) {
 				cfg.Redis, cfg.Secret, cfg.Lease = "127.0.0.1:0", secret, 30*time.Second
@@ -67,8 +67,8 @@ func use(t *testing.T, client *redis.Client) {
 		t.Fatal(err)
 	}
 	scan := client.Scan(ctx, 0, "key:*", 0).Iterator()
-	for scan.Next(ctx) {
-		found = append(found, scan.Val())
+	for key := range scan.Vals(ctx) {
+		found = append(found, key)
 	}
 	if slices.Sort(found); scan.Err() != nil || !slices.Equal(slices.Compact(found), keys) {
 		t.Errorf("the scan found %d keys: %v", len(found), scan.Err())
