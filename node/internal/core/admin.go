@@ -81,7 +81,7 @@ func (c *Core) lookup(p ring.Point, done func(chord.Route, error)) {
 // Restart carries out an operator's recover on this node.
 func (c *Core) Restart(req *protocol.Restart, caller protocol.Caller) {
 	restart := func() {
-		c.custody.StartEra(req.Arcs, req.AboveEra, "restarted by recover")
+		c.custody.Restart(req.Arcs, req.AboveEra)
 		caller.Reply(&protocol.Result{})
 	}
 	if !c.lease.Lapsed() {

@@ -106,7 +106,7 @@ func (c *Core) Found() {
 	c.start()
 	c.router.Found()
 	first := c.cfg.Positions[0]
-	c.custody.StartEra([]ring.Arc{{From: first, To: first}}, 0, "")
+	c.custody.Found(ring.Arc{From: first, To: first})
 }
 
 // Resume goes on from what Restore brought back. The node routes alone until Join merges it in,

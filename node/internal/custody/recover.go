@@ -32,12 +32,21 @@ func (w *Warden) serveAlone(t *term) {
 	w.installHere(t, protocol.Members{w.Lease.Self()}, func() { w.serve(t, nil) })
 }
 
-// StartEra makes this node the sole holder of some arcs, from whatever record it has of each or
-// else empty (a cache always), and asks nobody. It is how a ring is founded, and how an operator restarts arcs
-// that cannot come back by themselves.
-func (w *Warden) StartEra(arcs []ring.Arc, above uint64, why string) {
-	era := protocol.Era{Number: max(above+1, w.HighestEra()+1, uint64(w.env.Clock.Now().Wall/time.Microsecond)), Node: w.env.Self.ID}
-	w.Replica.RaiseMark(era.Number) // versions that were lost with the old era stay in the past
+// Found makes this node the sole holder of a new ring. The first era has the lowest number, so that
+// a recover outranks it even on a node that never met it, whatever the two clocks show.
+func (w *Warden) Found(whole ring.Arc) { w.startEra([]ring.Arc{whole}, 1, "") }
+
+// Restart makes this node the sole holder of arcs that cannot come back by themselves, from whatever
+// record it has of each or else empty (a cache always), and asks nobody.
+func (w *Warden) Restart(arcs []ring.Arc, aboveEra uint64) {
+	w.startEra(arcs, max(aboveEra+1, w.HighestEra()+1, w.wallMicros()), "restarted by recover")
+}
+
+func (w *Warden) wallMicros() uint64 { return uint64(w.env.Clock.Now().Wall / time.Microsecond) }
+
+func (w *Warden) startEra(arcs []ring.Arc, number uint64, why string) {
+	era := protocol.Era{Number: number, Node: w.env.Self.ID}
+	w.Replica.RaiseMark(max(number, w.wallMicros())) // versions that were lost with an older era or ring stay in the past
 	for _, arc := range arcs {
 		w.endTerms(arc)
 		for piece, c := range w.claims.Edit(arc) {
