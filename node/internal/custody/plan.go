@@ -151,11 +151,14 @@ func (w *Warden) keptFor(t *term, now time.Duration) wire.NodeID {
 	if w.Routing.Lists(away) && w.Lease.Present(away) {
 		c.vacancy.until = min(c.vacancy.until, now+3*w.env.Period)
 	}
-	if now >= c.vacancy.until || len(t.record) < fewestCopies ||
-		slices.ContainsFunc(t.record, func(m protocol.Member) bool { return w.Lease.Leaving(m.ID) }) {
+	if now >= c.vacancy.until || len(t.record) < fewestCopies || w.losingMember(t) {
 		return 0
 	}
 	return away
+}
+
+func (w *Warden) losingMember(t *term) bool {
+	return slices.ContainsFunc(t.record, func(m protocol.Member) bool { return w.Lease.Leaving(m.ID) })
 }
 
 // spareMember returns a backup that routing does not want, a leaving one first.

@@ -14,6 +14,11 @@ const (
 	narrowFanOut = 4
 	batchBytes   = 128 << 10 // sent before waiting for the answers, which callers' writes queue behind
 	entryCost    = 20        // about what an entry costs beyond its key and value
+
+	// A node that has had more than busyCalls since the tick before last sends only so many batches
+	// of the copies that can wait at each tick: 10 MB a second with the default lease.
+	busyCalls       = 500
+	yieldingPerTick = 2
 )
 
 // An Equalizer makes another node's copy of an arc equal to this one. It shares the stream with
@@ -27,6 +32,8 @@ type Equalizer struct {
 	unsure     []unsure  // to compare
 	unequal    []unequal // to send
 	unanswered int
+	// Yields says that the copy can wait for callers.
+	Yields bool
 	// Sent counts the entries that were sent.
 	Sent int
 }
@@ -60,8 +67,27 @@ func (e *Equalizer) Answered(refusal stream.Answer) {
 	case refusal != nil || e.unanswered == 0 && len(e.unsure)+len(e.unequal) == 0:
 		e.Stop()
 		done(refusal)
-	case e.unanswered == 0:
+	case e.unanswered > 0:
+	case e.Yields && len(e.unequal) > 0 && e.replica.busyWithCallers():
+		e.replica.yielding = append(e.replica.yielding, e)
+	default:
 		e.step()
+	}
+}
+
+func (r *Replica) calls() uint64 { return r.env.Counters.Reads + r.env.Counters.Writes }
+
+func (r *Replica) busyWithCallers() bool { return r.calls()-r.callsAtTick[0] > busyCalls }
+
+// tickYielding lets the equalizers that have yielded longest send their next batches.
+func (r *Replica) tickYielding() {
+	r.callsAtTick = [2]uint64{r.callsAtTick[1], r.calls()}
+	for sent := 0; sent < yieldingPerTick && len(r.yielding) > 0; {
+		e := r.yielding[0]
+		if r.yielding = r.yielding[1:]; e.done != nil {
+			e.step()
+			sent++
+		}
 	}
 }
 

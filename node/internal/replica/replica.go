@@ -42,6 +42,8 @@ type Replica struct {
 	inFlight           inFlight
 	waiting            waiting
 	room               room
+	yielding           []*Equalizer // that wait for a tick
+	callsAtTick        [2]uint64    // the one before last, and the last
 	watchers           watchers
 	batches            batches
 	drains             []drain
@@ -140,9 +142,10 @@ func (r *Replica) Tick(stalled bool) {
 	r.sweep()
 	r.reap()
 	r.tickRoom()
+	r.tickYielding()
 }
 
 // Busy reports whether the replica needs frequent ticks.
 func (r *Replica) Busy() bool {
-	return r.littered || r.waiting.count > 0 || r.reaper.busy || r.room.short
+	return r.littered || r.waiting.count > 0 || r.reaper.busy || r.room.short || len(r.yielding) > 0
 }
