@@ -110,7 +110,11 @@ func (r *Replica) Clear(arc ring.Arc) {
 }
 
 func (r *Replica) sweep() {
-	for left := sweptPerTick; r.littered && left > 0; {
+	left := sweptPerTick
+	if r.busyWithCallers() {
+		left /= 8
+	}
+	for r.littered && left > 0 {
 		var arc ring.Arc
 		r.littered = false
 		for piece, discarded := range r.trash.All() {

@@ -16,9 +16,9 @@ const (
 	entryCost    = 20        // about what an entry costs beyond its key and value
 
 	// A node that has had more than busyCalls since the tick before last sends only so many batches
-	// of the copies that can wait at each tick: 10 MB a second with the default lease.
+	// of the copies that can wait at each tick: 5 MB a second with the default lease.
 	busyCalls       = 500
-	yieldingPerTick = 2
+	yieldingPerTick = 1
 )
 
 // An Equalizer makes another node's copy of an arc equal to this one. It shares the stream with
