@@ -262,6 +262,7 @@ func TestRefusalsAreNamedAtABoundedRate(t *testing.T) {
 		_, _ = ask(t.Context(), stranger, addr)
 		_, _ = ask(t.Context(), node, "127.0.0.4:7400")
 		time.Sleep(patrolInterval)
+		synctest.Wait() // unlike a sleep, this orders the node's writes to the log before our read
 		if text := log.String(); strings.Count(text, "secrets differ") != warningBurst || strings.Count(text, "different rings") != 1 {
 			t.Error(text)
 		}
