@@ -64,6 +64,8 @@ begin() {
 	# shellcheck disable=SC2086 # a list of names
 	unset GOMAXPROCS ${!DHT_*} ${!ETCD_*}
 	cores=$(getconf _NPROCESSORS_ONLN)
+	procs_to_try=(1) # as GOMAXPROCS
+	((cores == 1)) || procs_to_try+=("$cores")
 	work=$(mktemp -d "${TMPDIR:-/tmp}/ringlet-${0##*/}.XXXXXX")
 	export TESTNET_DIR=$work/testnet
 	trap clean_up EXIT
@@ -73,13 +75,18 @@ begin() {
 
 clean_up() {
 	trap '' INT TERM HUP
-	local pid
+	stop_servers
+	rm -rf "$work"
+}
+
+# stop_servers ends the rings, and all that the script has running in the background.
+stop_servers() {
+	local pid dir
 	{
 		for pid in $(jobs -pr); do kill -KILL "$pid" || true; done
 		wait
 	} 2>/dev/null
-	testnet down
-	rm -rf "$work"
+	for dir in "$work"/testnet*; do TESTNET_DIR=$dir testnet down; done
 }
 
 # eventually WHAT COMMAND...
@@ -95,9 +102,12 @@ eventually() {
 # start_ring NODES FLAG...
 start_ring() { testnet up "$1" -- "${@:2}" 2>"$work/up" || fail "$(cat "$work/up")"; }
 
+# node_pid I
+node_pid() { cut -d' ' -f1 "$TESTNET_DIR/node-$1.pid"; }
+
 # start_valkey_server PORT FLAG...
 start_valkey_server() {
-	mkdir "$work/$1"
+	rm -rf "${work:?}/$1" && mkdir "$work/$1"
 	valkey-server --bind 127.0.0.1 --port "$1" --dir "$work/$1" --save '' "${@:2}" </dev/null >"$work/$1/log" 2>&1 &
 	eventually "Valkey on port $1" listening "$1" $!
 }
@@ -145,6 +155,9 @@ spread() {
 
 # ratio CASE CASE prints the one median over the other.
 ratio() { echo "$(median "$1") $(median "$2")" | awk '{ printf "%.2f\n", $4 ? $1 / $4 : 0 }'; }
+
+# fastest CASE prints the one of CASE-1 and CASE-$cores, named for their GOMAXPROCS, with the higher median.
+fastest() { if [[ $(ratio "$1-$cores" "$1-1") == 0.* ]]; then echo "$1-1"; else echo "$1-$cores"; fi; }
 
 # interleave ROUNDS COMMAND CASE... runs the command on every case in each round, and keeps what it
 # sets figure to. Every other round goes backwards, so that no case always follows another.
