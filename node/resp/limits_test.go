@@ -176,6 +176,19 @@ func TestStrangersGetLittle(t *testing.T) {
 	})
 }
 
+func TestResetGivesAStrangerNoMoreTime(t *testing.T) {
+	withDoor(t, resp.Config{Password: "sesame"}, func(t *testing.T, d *door) {
+		stranger, known := d.connect(), d.connect()
+		known.want("AUTH sesame", "+OK")
+		time.Sleep(20 * time.Second)
+		stranger.want("RESET", "+RESET")
+		known.want("RESET", "+RESET")
+		time.Sleep(20 * time.Second)
+		stranger.expect("-ERR Protocol error: timed out waiting for authentication")
+		known.want("AUTH sesame", "+OK")
+	})
+}
+
 func TestStalledClientsTimeOut(t *testing.T) {
 	withDoor(t, resp.Config{Timeout: 5 * time.Second}, func(t *testing.T, d *door) {
 		dripping, deaf, slow := d.connect(), d.connect(), d.connect()

@@ -137,6 +137,9 @@ func TestErrorsSayWhetherAnythingWasWritten(t *testing.T) {
 		}
 		p.send(mset(slices.Concat([]string{lost}, many, many)) + "GET " + here + "\r\n")
 		p.expect("-UNCERTAIN only 1024 of 3001 keys", bulk(here))
+		// So does one whose last key shares a batch with the next command.
+		p.send(mset(append([]string{lost}, many[:1024]...)) + "DEL " + here + "\r\nPING\r\n")
+		p.expect("-UNCERTAIN only 1024 of 1025 keys", ":1\r", "+PONG")
 	})
 }
 

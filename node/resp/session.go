@@ -17,7 +17,7 @@ const (
 
 // A session is what a client has said about itself and its connection.
 type session struct {
-	began         time.Time
+	began         time.Time // from when the client has Config.Timeout to authenticate
 	authenticated bool
 	name          string
 	library       string
@@ -29,7 +29,11 @@ type session struct {
 }
 
 func (c *conn) resetSession() {
-	c.session = session{began: time.Now(), authenticated: c.server.cfg.Password == ""}
+	began := c.session.began
+	if began.IsZero() || c.session.authenticated { // a stranger gets no more time by RESET
+		began = time.Now()
+	}
+	c.session = session{began: began, authenticated: c.server.cfg.Password == ""}
 	c.out.resp3 = false
 }
 

@@ -37,10 +37,11 @@ func eachKey(kind dht.Kind, answer answer) handler {
 		}
 		for a.left > 0 && c.out.err == nil {
 			if c.tally.err != nil {
+				c.runBatch() // which ends the tally if it is that of the command before
+			}
+			if c.tally.err != nil {
 				// An earlier batch of this command failed, and each further one might take as long.
-				if c.runBatch(); c.tally.err != nil {
-					c.endTally(answer, keys)
-				}
+				c.endTally(answer, keys)
 				break
 			}
 			key, op := a.next(), dht.Op{Kind: kind}
