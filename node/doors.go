@@ -10,19 +10,33 @@ import (
 	"time"
 
 	"github.com/ringlet-dht/ringlet/dht"
+	"github.com/ringlet-dht/ringlet/node/httpapi"
+	"github.com/ringlet-dht/ringlet/node/proxy"
+	"github.com/ringlet-dht/ringlet/node/resp"
 )
 
-// doorGrace is how long a stopping node lets the requests at its doors finish.
-const doorGrace = 2 * time.Second
+const (
+	// doorGrace is how long a stopping node lets the requests at its doors finish.
+	doorGrace = 2 * time.Second
+	// maxRedisBuffered is the most that the Redis door buffers, however much memory the node has.
+	maxRedisBuffered = 1 << 30
+)
 
 // A door is a TCP port through which callers use the ring, by way of the node's client. It owns
 // its listener, which is bound before the node joins so that a port that is taken shows at once.
-type door interface {
-	// open is called when the node has joined, if it does.
-	open(*dht.Client)
-	// close lets the requests under way finish until ctx ends, and waits for every goroutine.
-	close(ctx context.Context) error
+type door struct {
+	name   string
+	server doorServer
 }
+
+type doorServer interface {
+	// Open is called when the node has joined, if it does. A node that fails may call Close first.
+	Open(*dht.Client)
+	// Close lets the requests under way finish until ctx ends, and waits for every goroutine.
+	Close(ctx context.Context) error
+}
+
+func (d door) open(client *dht.Client) { d.server.Open(client) }
 
 // DoorAddrs are the addresses at which a node's doors listen, each empty if that door is off.
 type DoorAddrs struct{ Redis, HTTP, Proxy string }
@@ -31,11 +45,12 @@ type DoorAddrs struct{ Redis, HTTP, Proxy string }
 func (n *Node) Doors() DoorAddrs { return n.doorAddrs }
 
 func (n *Node) bindDoors() error {
+	shared := newSockets(openFileLimit(), n.cfg.Log)
 	for _, d := range []struct {
 		name, addr string
 		bound      *string
 		serveKeys  bool
-		make       func(net.Listener) door
+		make       func(net.Listener, *sockets) (doorServer, error)
 	}{
 		{"Redis", n.cfg.Redis, &n.doorAddrs.Redis, true, n.redisDoor},
 		{"HTTP", n.cfg.HTTP, &n.doorAddrs.HTTP, true, n.httpDoor},
@@ -51,16 +66,56 @@ func (n *Node) bindDoors() error {
 		if d.serveKeys && len(n.cfg.Secret) == 0 && !l.Addr().(*net.TCPAddr).IP.IsLoopback() {
 			return errors.Join(fmt.Errorf("the %s door at %s is beyond loopback, which needs a secret; set one, or use 127.0.0.1", d.name, d.addr), l.Close())
 		}
+		l = shared.listener(l)
 		if d.serveKeys && n.cfg.TLS != nil {
 			config := n.cfg.TLS.Clone()
 			config.NextProtos = nil // the HTTP door meters connections, which HTTP/2 would get round
 			l = tls.NewListener(l, config)
 		}
-		*d.bound = l.Addr().String()
-		n.doors = append(n.doors, d.make(l))
+		server, err := d.make(l, shared)
+		if err != nil {
+			return errors.Join(fmt.Errorf("the %s door: %w", d.name, err), l.Close())
+		}
+		n.doors, *d.bound = append(n.doors, door{d.name, server}), l.Addr().String()
 		n.cfg.Log.Info().Str("door", d.name).Str("addr", *d.bound).Msg("listening")
 	}
 	return nil
+}
+
+func (n *Node) redisDoor(l net.Listener, sockets *sockets) (doorServer, error) {
+	memory := n.cfg.maxMemory()
+	return resp.New(l, resp.Config{
+		Password:       dht.ClientKey(n.cfg.Secret),
+		MaxConnections: min(resp.DefaultMaxConnections, sockets.files/4*3), // fewer than sockets allows, so that the rest are told
+		MaxBuffered:    min(max(memory/4, resp.MinBuffered), maxRedisBuffered),
+		MaxMemory:      memory,
+		Log:            n.cfg.Log,
+	}), nil
+}
+
+func (n *Node) httpDoor(l net.Listener, _ *sockets) (doorServer, error) {
+	return httpapi.New(l, httpapi.Config{Key: dht.ClientKey(n.cfg.Secret), Ready: n.Ready, Pprof: n.cfg.Pprof, Log: n.cfg.Log}), nil
+}
+
+func (n *Node) proxyDoor(l net.Listener, sockets *sockets) (doorServer, error) {
+	cfg := n.cfg.proxy()
+	cfg.MaxConnections = min(proxy.DefaultMaxConnections, sockets.files/8*3) // each needs another, to a backend
+	cfg.Dial = sockets.dial
+	return proxy.New(l, cfg)
+}
+
+func (c *Config) proxy() proxy.Config {
+	return proxy.Config{Cookie: c.ProxyCookie, Query: c.ProxyQuery, Health: c.ProxyHealth, Log: c.Log}
+}
+
+func (c *Config) checkProxy() error {
+	if c.Backend != "" {
+		if _, err := proxy.ParseBackend(c.Backend); err != nil {
+			return err
+		}
+	}
+	cfg := c.proxy()
+	return cfg.Check()
 }
 
 func (n *Node) closeDoors() error {
@@ -73,8 +128,8 @@ func (n *Node) closeDoors() error {
 	var closers sync.WaitGroup
 	for i, d := range n.doors {
 		closers.Go(func() {
-			if err := d.close(ctx); !errors.Is(err, ctx.Err()) { // callers that were cut off are no failure of the node
-				errs[i] = err
+			if err := d.server.Close(ctx); err != nil && !errors.Is(err, ctx.Err()) { // callers that were cut off are no failure of the node
+				errs[i] = fmt.Errorf("the %s door: %w", d.name, err)
 			}
 		})
 	}

@@ -43,6 +43,10 @@ type conn struct {
 	net.Conn
 	server *Server
 	spare  bool // past the limit, so it gets one answer
+	// life ends with the connection, or when Close cuts it off. A request's own context also ends
+	// when the client has only closed its sending side, and still waits for the answer.
+	life context.Context
+	end  context.CancelFunc
 
 	// net/http orders these: its only read on another goroutine is made while a request is active.
 	active bool  // the request's head has been read
@@ -53,11 +57,13 @@ type conn struct {
 
 type connKey struct{}
 
-func withConn(ctx context.Context, c net.Conn) context.Context {
+func withConn(ctx context.Context, accepted net.Conn) context.Context {
+	c := accepted.(*conn)
+	c.life, c.end = context.WithCancel(ctx)
 	return context.WithValue(ctx, connKey{}, c)
 }
 
-func onSpareConn(r *http.Request) bool { return r.Context().Value(connKey{}).(*conn).spare }
+func connOf(r *http.Request) *conn { return r.Context().Value(connKey{}).(*conn) }
 
 // enter follows the connection through its states.
 func (c *conn) enter(state http.ConnState) {
@@ -74,6 +80,7 @@ func (c *conn) enter(state http.ConnState) {
 		c.head.release()
 	default:
 		c.used()
+		c.end()
 		c.head.release()
 		c.server.connections.give(1)
 		c.server.running.Done()

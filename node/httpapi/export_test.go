@@ -8,8 +8,8 @@ type Limits struct{ Connections, Watches, Listings, Lookups, HeadBytes, BodyByte
 // SpareConnections are taken beyond the limit.
 const SpareConnections = spareConnections
 
-// ServeWithin is Serve with smaller limits.
-func ServeWithin(l net.Listener, cfg Config, changes Limits) *Server {
+// NewWithin is New with smaller limits.
+func NewWithin(l net.Listener, cfg Config, changes Limits) *Server {
 	limits := defaultLimits()
 	for limit, change := range map[*int64]int64{
 		&limits.connections: changes.Connections, &limits.watches: changes.Watches, &limits.listings: changes.Listings,
@@ -19,5 +19,5 @@ func ServeWithin(l net.Listener, cfg Config, changes Limits) *Server {
 			*limit = change
 		}
 	}
-	return serve(l, cfg, limits)
+	return newServer(l, cfg, limits)
 }

@@ -100,7 +100,7 @@ func connect(t *testing.T, base string, transport *http.Transport) *door {
 func listen(t *testing.T, cfg httpapi.Config, limits httpapi.Limits) *door {
 	p := &pipes{conns: make(chan net.Conn), closed: make(chan struct{})}
 	d := connect(t, "http://127.0.0.1:7600", &http.Transport{DialContext: p.dial})
-	d.pipes, d.server = p, httpapi.ServeWithin(p, cfg, limits)
+	d.pipes, d.server = p, httpapi.NewWithin(p, cfg, limits)
 	t.Cleanup(func() { _ = d.server.Close(t.Context()) }) // that has ended, so whatever is left is cut off
 	return d
 }

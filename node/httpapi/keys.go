@@ -34,7 +34,7 @@ func (s *Server) get(c call) error {
 		op = dht.Op{Kind: dht.OpStat, Key: c.key}
 	}
 	for {
-		result := c.client.Do(c.r.Context(), op)
+		result := c.client.Do(c.ctx, op)
 		long := errors.Is(result.Err, dht.ErrLongValue)
 		switch {
 		case result.Err != nil && !long:
@@ -145,14 +145,14 @@ func (c call) write(op dht.Op) dht.Result {
 		return dht.Result{Err: err}
 	}
 	if !conditions.match.given && !conditions.noneMatch.given {
-		return c.client.Do(c.r.Context(), op)
+		return c.client.Do(c.ctx, op)
 	}
 	if option, ok := conditions.option(op.Kind); ok {
 		return c.doWith(op, option)
 	}
 	// The ring tests for one state only, so read the state, judge it here, and write if it lasts.
 	for range maxRaces {
-		seen := c.client.Do(c.r.Context(), dht.Op{Kind: dht.OpStat, Key: op.Key})
+		seen := c.client.Do(c.ctx, dht.Op{Kind: dht.OpStat, Key: op.Key})
 		found, unchanged := seen.Err == nil, dht.IfVersion(seen.Version)
 		switch {
 		case !found && !errors.Is(seen.Err, dht.ErrNotFound):
@@ -173,5 +173,5 @@ func (c call) write(op dht.Op) dht.Result {
 
 func (c call) doWith(op dht.Op, option dht.Option) dht.Result {
 	op.Options = append(slices.Clip(op.Options), option)
-	return c.client.Do(c.r.Context(), op)
+	return c.client.Do(c.ctx, op)
 }

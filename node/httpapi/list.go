@@ -36,7 +36,7 @@ func (s *Server) list(c call) error {
 		return s.busy(limitListings, s.limits.listings)
 	}
 	defer s.listings.give(1)
-	entries, next, err := gather(c.r.Context(), c.client, dht.Query{Prefix: query.Get("prefix"), KeysOnly: true, Cursor: uint64(cursor)}, limit)
+	entries, next, err := gather(c.ctx, c.client, dht.Query{Prefix: query.Get("prefix"), KeysOnly: true, Cursor: uint64(cursor)}, limit)
 	if err != nil {
 		return err
 	}

@@ -25,13 +25,13 @@ type metrics struct {
 	surveys  prometheus.Counter
 }
 
-func newMetrics(s *Server) *metrics {
+func newMetrics(s *Server, errorLog *log.Logger) *metrics {
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}), nodeCollector{s})
 	add := promauto.With(registry)
 	m := &metrics{
 		handler: promhttp.HandlerFor(registry, promhttp.HandlerOpts{
-			ErrorLog: log.New(logWriter{s.cfg.Log}, "", 0), ErrorHandling: promhttp.ContinueOnError, MaxRequestsInFlight: maxScrapes,
+			ErrorLog: errorLog, ErrorHandling: promhttp.ContinueOnError, MaxRequestsInFlight: maxScrapes,
 		}),
 		latency: map[dht.Kind]prometheus.Observer{},
 		failures: add.NewCounterVec(prometheus.CounterOpts{

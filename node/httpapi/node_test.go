@@ -1,6 +1,7 @@
 package httpapi_test
 
 import (
+	"bufio"
 	"bytes"
 	"compress/gzip"
 	"crypto/ed25519"
@@ -96,6 +97,38 @@ func TestANodeWithTLSASecretAndPprof(t *testing.T) {
 	}
 }
 
+// A halfClosed connection ends its input after one read, as `nc -N` does.
+type halfClosed struct {
+	net.Conn
+	read bool
+}
+
+func (c *halfClosed) Read(p []byte) (int, error) {
+	if c.read {
+		return 0, io.EOF
+	}
+	c.read = true
+	return c.Conn.Read(p)
+}
+
+func TestAClientThatHasClosedItsSendingSideIsServed(t *testing.T) {
+	virtual(t, func(t *testing.T) {
+		r := nodetest.Start(t, 2)
+		r.Net().SetDelay(time.Millisecond) // so that the end of the input is seen first
+		d := openOn(t, r.Node(r.Holders("k")[1]), httpapi.Limits{})
+		ask := func(request string) answer {
+			near, far := net.Pipe()
+			d.pipes.conns <- &halfClosed{Conn: far}
+			w := &wire{t, near, bufio.NewReader(near)}
+			w.write(request)
+			return w.answer()
+		}
+		ask(head("PUT", "/v1/keys/k", "Content-Length: 1") + "v").want(204)
+		ask(head("GET", "/v1/keys/k")).wantBody("v")
+		ask(head("GET", "/v1/keys")).want(200, `"key":"k"`)
+	})
+}
+
 // A failingListener is out of file descriptors once, and then broken.
 type failingListener struct {
 	net.Listener
@@ -117,7 +150,7 @@ func (*failingListener) Close() error { return nil }
 func TestTroubleGoesToTheNodesLog(t *testing.T) {
 	var log bytes.Buffer
 	l := &failingListener{broken: make(chan struct{})}
-	server := httpapi.Serve(l, httpapi.Config{Log: zerolog.New(&log)})
+	server := httpapi.New(l, httpapi.Config{Log: zerolog.New(&log)})
 	<-l.broken
 	must(t, server.Close(t.Context()))
 	if !strings.Contains(log.String(), `{"level":"warn","problem":"http: Accept error: lookup : too many open files`) {

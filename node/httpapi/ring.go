@@ -36,8 +36,8 @@ func (s *Server) recentSurvey(c call) (survey, error) {
 	select {
 	case s.surveys.turn <- struct{}{}:
 		defer func() { <-s.surveys.turn }()
-	case <-c.r.Context().Done():
-		return survey{}, fmt.Errorf("%w: %w", dht.ErrUnavailable, c.r.Context().Err())
+	case <-c.ctx.Done():
+		return survey{}, fmt.Errorf("%w: %w", dht.ErrUnavailable, c.ctx.Err())
 	}
 	if !time.Now().Before(s.surveys.last.staleAt) {
 		s.metrics.surveys.Inc()
@@ -97,7 +97,7 @@ func (s *Server) lookup(c call) error {
 		return s.busy(limitLookups, s.limits.lookups)
 	}
 	defer s.lookups.give(1)
-	location, err := c.client.Lookup(c.r.Context(), c.key+query.Get("key"))
+	location, err := c.client.Lookup(c.ctx, c.key+query.Get("key"))
 	if err != nil {
 		return err
 	}

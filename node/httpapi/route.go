@@ -1,6 +1,7 @@
 package httpapi
 
 import (
+	"context"
 	"fmt"
 	"net/http"
 	"net/url"
@@ -13,6 +14,7 @@ import (
 
 // A call is a request that has passed the guards, on a node that has joined.
 type call struct {
+	ctx    context.Context // for work that ends by itself; a watch ends with r's
 	w      http.ResponseWriter
 	r      *http.Request
 	client *dht.Client
@@ -31,7 +33,7 @@ func (s *Server) handle(w http.ResponseWriter, r *http.Request) {
 
 // route is no http.ServeMux, since that cleans paths, and "a//b" and ".." are keys like any other.
 func (s *Server) route(w http.ResponseWriter, r *http.Request) error {
-	path, spare := r.URL.Path, onSpareConn(r)
+	path, spare := r.URL.Path, connOf(r).spare
 	if spare {
 		w.Header().Set("Connection", "close")
 	}
@@ -91,7 +93,7 @@ func (s *Server) call(answer endpoint, w http.ResponseWriter, r *http.Request, k
 	if client == nil {
 		return fmt.Errorf("%w: %w", dht.ErrUnavailable, errNotJoined)
 	}
-	return answer(s, call{w, r, client, key})
+	return answer(s, call{connOf(r).life, w, r, client, key})
 }
 
 // probe answers anyone, under any host name, but says why a node is not ready only to those who

@@ -8,16 +8,15 @@ package httpapi
 import (
 	"context"
 	"errors"
-	"log"
 	"net"
 	"net/http"
-	"strings"
 	"sync"
 	"sync/atomic"
 
 	"github.com/rs/zerolog"
 
 	"github.com/ringlet-dht/ringlet/dht"
+	"github.com/ringlet-dht/ringlet/node/internal/stdlog"
 )
 
 // Config says how a Server behaves.
@@ -50,18 +49,20 @@ type Server struct {
 	running     sync.WaitGroup     // the accepting goroutine, and each connection's
 }
 
-// Serve answers on l, which may be a TLS listener that does not offer HTTP/2, until Close. Before
-// Open, whatever needs the ring gets status 503.
-func Serve(l net.Listener, cfg Config) *Server { return serve(l, cfg, defaultLimits()) }
+// New returns a Server that owns l, which may be a TLS listener that does not offer HTTP/2. It
+// answers at once, so that probes can tell a node that is joining from a dead one. Before Open,
+// whatever needs the ring gets status 503.
+func New(l net.Listener, cfg Config) *Server { return newServer(l, cfg, defaultLimits()) }
 
-func serve(l net.Listener, cfg Config, limits limits) *Server {
+func newServer(l net.Listener, cfg Config, limits limits) *Server {
+	errorLog := stdlog.Warnings(cfg.Log, "trouble on the HTTP port")
 	s := &Server{cfg: cfg, limits: limits}
 	s.connections.limit = limits.connections + spareConnections
 	s.heads.limit, s.heads.free = limits.headBytes, smallSize
 	s.bodies.limit, s.bodies.free = limits.bodyBytes, smallSize
 	s.watches.limit, s.listings.limit, s.lookups.limit = limits.watches, limits.listings, limits.lookups
 	s.surveys.turn = make(chan struct{}, 1)
-	s.metrics = newMetrics(s)
+	s.metrics = newMetrics(s, errorLog)
 	s.serving, s.stopServing = context.WithCancel(context.Background())
 	requests, cutOff := context.WithCancel(context.Background())
 	s.cutOff = cutOff
@@ -71,7 +72,7 @@ func serve(l net.Listener, cfg Config, limits limits) *Server {
 		ReadHeaderTimeout: headTimeout,
 		ReadTimeout:       strideTimeout, // for bodies that nobody reads; readBody extends it
 		IdleTimeout:       idleTimeout,
-		ErrorLog:          log.New(logWriter{cfg.Log}, "", 0),
+		ErrorLog:          errorLog,
 		BaseContext:       func(net.Listener) context.Context { return requests },
 		ConnContext:       withConn,
 		ConnState:         func(c net.Conn, state http.ConnState) { c.(*conn).enter(state) },
@@ -117,12 +118,4 @@ func (s *Server) ready() error {
 		return errNotJoined
 	}
 	return nil
-}
-
-// logWriter takes the log lines of net/http.
-type logWriter struct{ log zerolog.Logger }
-
-func (w logWriter) Write(line []byte) (int, error) {
-	w.log.Warn().Str("problem", strings.TrimSpace(string(line))).Msg("trouble on the HTTP port")
-	return len(line), nil
 }

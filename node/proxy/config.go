@@ -39,7 +39,7 @@ type Config struct {
 	Log zerolog.Logger
 	// BackendTLS is for https backends, if the system's roots are not enough.
 	BackendTLS *tls.Config
-	// Dial replaces TCP to backends, for tests.
+	// Dial makes the connections to backends, in place of plain TCP.
 	Dial func(ctx context.Context, network, addr string) (net.Conn, error)
 }
 

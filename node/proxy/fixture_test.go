@@ -130,11 +130,12 @@ func (s *site) serve(server *http.Server, l net.Listener) {
 	s.t.Cleanup(func() { _ = server.Close() })
 }
 
-func (s *site) proxy(name string, source proxy.Source, cfg proxy.Config) *proxy.Proxy {
+func (s *site) proxy(name string, source proxy.Source, cfg proxy.Config) *proxy.Server {
 	cfg.Dial = s.dial
-	p := must(proxy.Start(s.listen(name), source, cfg))
+	p := must(proxy.New(s.listen(name), cfg))
+	p.OpenOn(source)
 	s.t.Cleanup(func() {
-		if err := p.Close(s.t.Context()); err != nil { // which has ended by now
+		if err := p.Close(s.t.Context()); err != nil && !errors.Is(err, context.Canceled) { // it has ended by now
 			s.t.Error(err)
 		}
 	})
@@ -142,7 +143,7 @@ func (s *site) proxy(name string, source proxy.Source, cfg proxy.Config) *proxy.
 }
 
 // single starts the proxy "proxy" in front of the one backend "a".
-func (s *site) single(handler http.HandlerFunc) *proxy.Proxy {
+func (s *site) single(handler http.HandlerFunc) *proxy.Server {
 	s.backend("a", handler)
 	p := s.proxy("proxy", inOrder("http://a"), proxy.Config{})
 	awaitHealth(s.t, s.client, "proxy")

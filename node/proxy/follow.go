@@ -32,10 +32,16 @@ const (
 	absence = 3 * time.Second
 )
 
+// A source tells a proxy about its ring. Outside tests it is a *dht.Client.
+type source interface {
+	Status(context.Context) (dht.Status, error)
+	Ring(context.Context) (dht.Ring, error)
+}
+
 // A follower keeps the backends in step with the ring. It uses no keys, and so works on where
 // they are unavailable.
 type follower struct {
-	source   Source
+	source   source
 	backends *backends
 	log      zerolog.Logger
 
@@ -56,8 +62,12 @@ type member struct {
 }
 
 func (f *follower) follow(ctx context.Context) {
-	for pause(ctx, lookInterval) {
-		f.look(ctx)
+	for ticks := time.Tick(lookInterval); ; f.look(ctx) {
+		select {
+		case <-ticks:
+		case <-ctx.Done():
+			return
+		}
 	}
 }
 

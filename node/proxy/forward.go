@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"net/http/httptrace"
 	"net/http/httputil"
+	"net/url"
 	"slices"
 	"strings"
 
@@ -20,16 +21,20 @@ const (
 	maxTries = 5 // backends for one request
 	// maxDeliveries is lower, since the request itself may be what brings a backend down.
 	maxDeliveries = 2
-	maxReplay     = 64 << 10 // of a body that is kept to be sent again
+	// maxSends is how many connections to one backend a request may use. After a kept connection
+	// breaks, http.Transport would by itself try each of the others.
+	maxSends  = 3
+	maxReplay = 64 << 10 // of a body that is kept to be sent again
 )
 
 var (
 	errNoBackend   = errors.New("no node of the ring offers a backend")
 	errNoneHealthy = errors.New("no backend passes its health check")
+	errBroken      = fmt.Errorf("%d connections in a row broke before an answer", maxSends)
 )
 
 // rewrite prepares a request for any backend. It keeps the client's Host.
-func (p *Proxy) rewrite(r *httputil.ProxyRequest) {
+func (p *Server) rewrite(r *httputil.ProxyRequest) {
 	header := r.Out.Header
 	for name := range header {
 		if namesOrigin(name) {
@@ -45,6 +50,20 @@ func (p *Proxy) rewrite(r *httputil.ProxyRequest) {
 	}
 	r.Out.URL.RawQuery = r.In.URL.RawQuery // with what Go cannot parse, such as semicolons
 	r.Out.URL.User = nil
+	keepEscapes(r.Out.URL)
+}
+
+// keepEscapes encodes the bytes that a path may not have bare, such as "|". Given one of those,
+// net/url would encode the decoded path afresh, in which %2F has become a slash.
+func keepEscapes(u *url.URL) {
+	if u.RawPath == "" {
+		return
+	}
+	parts := strings.Split(u.RawPath, "%")
+	for i, part := range parts {
+		parts[i] = (&url.URL{Path: part, RawPath: part}).EscapedPath()
+	}
+	u.RawPath = strings.Join(parts, "%")
 }
 
 // namesOrigin reports whether a header is one by which backends learn who asked, and how. CGI and
@@ -59,7 +78,7 @@ func namesOrigin(name string) bool {
 }
 
 // router is the http.RoundTripper that chooses the backend.
-type router Proxy
+type router Server
 
 // RoundTrip changes r, which is ReverseProxy's own copy.
 func (p *router) RoundTrip(r *http.Request) (*http.Response, error) {
@@ -77,17 +96,18 @@ func (p *router) RoundTrip(r *http.Request) (*http.Response, error) {
 		trace = &httptrace.ClientTrace{}
 		r = r.WithContext(httptrace.WithClientTrace(r.Context(), trace))
 	}
-	var connected bool
-	trace.GotConn = func(httptrace.GotConnInfo) { connected = true }
+	visit := visitOf(r)
+	trace.GotConn = visit.countSend
 
 	point := ring.HashString(p.cfg.key(r))
 	target := table.owner(point)
 	for tries, deliveries := 1, 0; ; tries++ {
-		r.URL.Scheme, r.URL.Host, connected = target.Scheme, target.Host, false
+		r.URL.Scheme, r.URL.Host, visit.sends = target.Scheme, target.Host, 0
 		response, err := p.transport.RoundTrip(r)
 		if err == nil {
 			return response, nil
 		}
+		connected := visit.sends > 0
 		if connected {
 			deliveries++
 		}
@@ -104,6 +124,14 @@ func (p *router) RoundTrip(r *http.Request) (*http.Response, error) {
 			r.Body, _ = r.GetBody()
 		}
 	}
+}
+
+// limitSends is the transport's Proxy function, since that is asked before each of its own tries.
+func limitSends(r *http.Request) (*url.URL, error) {
+	if visit := visitOf(r); visit != nil && visit.sends == maxSends {
+		return nil, errBroken
+	}
+	return nil, nil
 }
 
 // repeatable reports whether a request that a backend may have received can be sent to another.
@@ -135,8 +163,9 @@ func keepBody(r *http.Request) error {
 		r.Body = io.NopCloser(r.Body)
 		return nil
 	}
-	body, err := io.ReadAll(r.Body)
-	r.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(body)), nil }
+	body := bytes.NewBuffer(make([]byte, 0, r.ContentLength+bytes.MinRead))
+	_, err := body.ReadFrom(r.Body)
+	r.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(body.Bytes())), nil }
 	r.Body, _ = r.GetBody()
 	return err
 }

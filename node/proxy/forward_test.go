@@ -100,6 +100,33 @@ func TestRequestThatWasSentIsRepeatedOnlyIfSafe(t *testing.T) {
 	}
 }
 
+func TestRequestThatBreaksConnectionsDoesNotGoThroughThePool(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := onPipes(t)
+		var received atomic.Int64
+		s.single(func(_ http.ResponseWriter, r *http.Request) {
+			if r.URL.Path == "/fatal" {
+				received.Add(1)
+				panic(http.ErrAbortHandler)
+			}
+			time.Sleep(time.Millisecond)
+		})
+		var clients []rawConn
+		for range 20 { // at once, so that as many connections to the backend are kept
+			clients = append(clients, s.raw(get))
+		}
+		for _, c := range clients {
+			expect(t, "sound request", c.answer().status, 200)
+		}
+		synctest.Wait()
+		clients[0].send("GET /fatal HTTP/1.1\nHost: proxy\n\n")
+		expect(t, "fatal request", clients[0].answer().status, 502)
+		expect(t, "times received", received.Load(), 3)
+		clients[0].send(get)
+		expect(t, "the next request", clients[0].answer().status, 200)
+	})
+}
+
 func TestBackendsErrorsAndSilenceAreNotRetried(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s := onPipes(t)
@@ -129,6 +156,7 @@ func TestRequestCannotChooseItsServer(t *testing.T) {
 		"GET https://u:p@other/x HTTP/1.1\nHost: proxy": {200, "a", "other /x[]"},
 		"GET //other/x HTTP/1.1\nHost: proxy":           {200, "a", "proxy //other/x[]"},
 		"GET /a%2Fb/../c?d=1;e=%zz HTTP/1.1\nHost: h":   {200, "a", "h /a%2Fb/../c?d=1;e=%zz[]"},
+		"GET /a%2Fb|c%3F HTTP/1.1\nHost: h":             {200, "a", "h /a%2Fb%7Cc%3F[]"},
 		"GET /x HTTP/1.0":                               {200, "a", "a /x[]"},
 		"GET http:other HTTP/1.1\nHost: proxy":          {400, "", "the request's path must start with /\n"},
 		"CONNECT other:80 HTTP/1.1\nHost: other:80":     {501, "", "this is a reverse proxy, which does not take CONNECT\n"},

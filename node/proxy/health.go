@@ -36,7 +36,12 @@ func (bs *backends) watch(ctx context.Context, b *backend, checked func()) {
 	state := bs.probe(ctx, &b.url)
 	turn(state)
 	checked()
-	for against := 0; pause(ctx, checkInterval); {
+	for ticks, against := time.Tick(checkInterval), 0; ; {
+		select {
+		case <-ticks:
+		case <-ctx.Done():
+			return
+		}
 		if err := bs.probe(ctx, &b.url); (err == nil) == (state == nil) {
 			against = 0
 		} else if against++; against == checksToTurn {
@@ -47,7 +52,7 @@ func (bs *backends) watch(ctx context.Context, b *backend, checked func()) {
 }
 
 // probe makes one health check. It follows no redirect.
-func (p *Proxy) probe(ctx context.Context, backend *url.URL) error {
+func (p *Server) probe(ctx context.Context, backend *url.URL) error {
 	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
 	defer cancel()
 	path := cmp.Or(p.cfg.Health, "/")
@@ -68,14 +73,4 @@ func (p *Proxy) probe(ctx context.Context, backend *url.URL) error {
 	}
 	_, _ = io.CopyN(io.Discard, response.Body, maxCheckBody) // the status alone decides
 	return nil
-}
-
-// pause waits for d, and reports whether ctx has lasted.
-func pause(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
-	}
 }

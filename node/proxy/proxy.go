@@ -12,12 +12,9 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
-	"fmt"
-	"log"
 	"net"
 	"net/http"
 	"net/http/httputil"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -25,6 +22,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/ringlet-dht/ringlet/dht"
+	"github.com/ringlet-dht/ringlet/node/internal/stdlog"
 	"github.com/ringlet-dht/ringlet/node/proxy/internal/upstream"
 )
 
@@ -38,14 +36,8 @@ const (
 	refusalRoom = 128
 )
 
-// A Source tells a proxy about its ring. A *dht.Client is one.
-type Source interface {
-	Status(context.Context) (dht.Status, error)
-	Ring(context.Context) (dht.Ring, error)
-}
-
-// A Proxy balances the requests that come to one listener.
-type Proxy struct {
+// A Server balances the requests that come to one listener.
+type Server struct {
 	cfg       Config
 	trouble   zerolog.Logger // for what clients and backends can cause at any rate
 	name      string         // by which it knows a request that has come back to it
@@ -53,6 +45,7 @@ type Proxy struct {
 	reverse   httputil.ReverseProxy
 	server    http.Server
 	backends  backends
+	opened    chan source
 
 	connections atomic.Int64
 	clients     sync.WaitGroup // the connections, to wait for
@@ -60,20 +53,21 @@ type Proxy struct {
 	workers     sync.WaitGroup
 }
 
-// Start serves HTTP/1.1 on l until Close, which also closes l. Connections wait until the proxy
-// has had its first look at the ring and the backends.
-func Start(l net.Listener, source Source, cfg Config) (*Proxy, error) {
+// New returns a Server that owns l, unless cfg fails its Check. Connections wait until Open, and
+// then until the proxy has had its first look at the ring and the backends.
+func New(l net.Listener, cfg Config) (*Server, error) {
 	if err := cfg.Check(); err != nil {
 		return nil, err
 	}
 	cfg.MaxConnections = cmp.Or(cfg.MaxConnections, DefaultMaxConnections)
 	life, end := context.WithCancel(context.Background())
-	p := &Proxy{
-		cfg: cfg, end: end, name: "ringlet-" + rand.Text()[:10],
+	p := &Server{
+		cfg: cfg, end: end, name: "ringlet-" + rand.Text()[:10], opened: make(chan source, 1),
 		trouble:   cfg.Log.Sample(&zerolog.BurstSampler{Burst: 5, Period: time.Second}),
 		transport: upstream.Transport(cfg.Dial, cfg.BackendTLS),
 	}
-	errorLog := log.New(libraryLog{p.trouble}, "", 0)
+	p.transport.Proxy = limitSends
+	errorLog := stdlog.Warnings(p.trouble, "the proxy had trouble with a connection")
 	p.reverse = httputil.ReverseProxy{
 		Rewrite: p.rewrite, Transport: (*router)(p), ErrorHandler: p.fail, BufferPool: &upstream.Buffers{}, ErrorLog: errorLog,
 	}
@@ -92,61 +86,40 @@ func Start(l net.Listener, source Source, cfg Config) (*Proxy, error) {
 	p.backends.log, p.backends.probe = cfg.Log, p.probe
 
 	p.workers.Go(func() {
-		f := follower{source: source, backends: &p.backends, log: cfg.Log}
-		f.look(life)
-		p.workers.Go(func() {
-			if err := p.server.Serve(l); !errors.Is(err, http.ErrServerClosed) {
-				cfg.Log.Error().Err(err).Msg("the proxy accepts no more connections")
-			}
-		})
-		f.follow(life)
-		p.backends.checkers.Wait()
+		select {
+		case ring := <-p.opened:
+			p.run(life, l, ring)
+		case <-life.Done():
+			_ = l.Close() // it was never used
+		}
 	})
 	return p, nil
 }
 
-// Close stops taking requests, and lets those under way finish until ctx ends, which an endless
-// stream needs. Then it cuts off what is left, WebSockets included.
-func (p *Proxy) Close(ctx context.Context) error {
+// Open starts to serve HTTP/1.1, for the backends of client's ring. Call it at most once. After
+// Close it does nothing.
+func (p *Server) Open(client *dht.Client) { p.opened <- client }
+
+func (p *Server) run(life context.Context, l net.Listener, ring source) {
+	f := follower{source: ring, backends: &p.backends, log: p.cfg.Log}
+	f.look(life)
+	p.workers.Go(func() {
+		if err := p.server.Serve(l); !errors.Is(err, http.ErrServerClosed) {
+			p.cfg.Log.Error().Err(err).Msg("the proxy accepts no more connections")
+		}
+	})
+	f.follow(life)
+	p.backends.checkers.Wait()
+}
+
+// Close closes the listener, waits for the requests under way, and ends the WebSockets. Requests
+// that outlast ctx, as an endless stream does, are cut off, and then it returns the context's error.
+func (p *Server) Close(ctx context.Context) error {
 	err := p.server.Shutdown(ctx)
-	if err != nil && ctx.Err() != nil {
-		err = p.server.Close()
-	}
+	_ = p.server.Close() // its only error is the listener's, which Shutdown has closed
 	p.end()
 	p.workers.Wait()
 	p.clients.Wait()
 	p.transport.CloseIdleConnections()
-	if err != nil {
-		return fmt.Errorf("close the proxy: %w", err)
-	}
-	return nil
-}
-
-// excess marks the context of a connection that is past the limit.
-type excess struct{}
-
-func (p *Proxy) admit(ctx context.Context, conn net.Conn) context.Context {
-	p.clients.Add(1)
-	over := p.connections.Add(1) - int64(p.cfg.MaxConnections)
-	if over <= 0 {
-		return ctx
-	}
-	p.trouble.Warn().Int("limit", p.cfg.MaxConnections).Msg("the proxy is refusing connections")
-	if over > refusalRoom {
-		_ = conn.Close()
-	}
-	return context.WithValue(ctx, excess{}, true)
-}
-
-func (p *Proxy) release() {
-	p.connections.Add(-1)
-	p.clients.Done()
-}
-
-// libraryLog takes the lines of net/http.
-type libraryLog struct{ log zerolog.Logger }
-
-func (l libraryLog) Write(line []byte) (int, error) {
-	l.log.Warn().Str("cause", strings.TrimSpace(string(line))).Msg("the proxy had trouble with a connection")
-	return len(line), nil
+	return err
 }

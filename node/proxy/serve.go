@@ -22,7 +22,7 @@ const loopHeader = "Cdn-Loop"
 // lingerTimeout is how long the rest of a body is awaited once its request has been answered.
 const lingerTimeout = time.Second
 
-func (p *Proxy) serve(w http.ResponseWriter, r *http.Request) {
+func (p *Server) serve(w http.ResponseWriter, r *http.Request) {
 	c := &client{ResponseWriter: w, control: *http.NewResponseController(w), life: r.Context()}
 	defer func() {
 		if c.unwatch != nil {
@@ -40,7 +40,7 @@ func (p *Proxy) serve(w http.ResponseWriter, r *http.Request) {
 		r.Body = c.body
 	}
 	switch {
-	case r.Context().Value(excess{}) != nil:
+	case visitOf(r).excess:
 		c.Header().Set("Connection", "close")
 		refuse(c, http.StatusServiceUnavailable, fmt.Sprintf("the proxy is at its limit of %d connections", p.cfg.MaxConnections))
 	case r.Method == http.MethodConnect:
@@ -56,7 +56,7 @@ func (p *Proxy) serve(w http.ResponseWriter, r *http.Request) {
 }
 
 // fail answers a request that no backend did. The cause names servers, so it goes only to the log.
-func (p *Proxy) fail(w http.ResponseWriter, r *http.Request, err error) {
+func (p *Server) fail(w http.ResponseWriter, r *http.Request, err error) {
 	switch c := w.(*client); {
 	case c.unwatch != nil: // no longer HTTP
 	case c.body != nil && c.body.failed.Load():

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"strings"
 	"testing"
@@ -106,9 +107,18 @@ func TestCloseLetsRequestsFinishUntilItsContextEnds(t *testing.T) {
 		closed := make(chan error)
 		go func() { closed <- p.Close(ctx) }()
 		expect(t, "short", short.answer().status, 200)
-		expect(t, "close", <-closed, nil)
+		expect(t, "close", <-closed, context.DeadlineExceeded)
 		expect(t, "endless", string(must(io.ReadAll(endless))), "")
 	})
+}
+
+func TestCloseBeforeOpenFreesThePort(t *testing.T) {
+	l := onPipes(t).listen("proxy")
+	p := must(proxy.New(l, proxy.Config{}))
+	expect(t, "close", p.Close(t.Context()), nil)
+	p.OpenOn(inOrder("http://a"))
+	_, err := l.Accept()
+	expect(t, "accept", err, net.ErrClosed)
 }
 
 func TestSlowClientsAreDropped(t *testing.T) {

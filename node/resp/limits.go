@@ -9,13 +9,15 @@ import (
 	"github.com/ringlet-dht/ringlet/dht"
 )
 
+// DefaultMaxConnections is how many clients a Server serves at once unless its Config says otherwise.
+const DefaultMaxConnections = 16384
+
 // MinBuffered is the least Config.MaxBuffered that has room for the largest value.
 const MinBuffered = 64 << 20
 
 const (
-	defaultConnections = 16384
-	defaultBuffered    = 512 << 20
-	defaultTimeout     = 30 * time.Second
+	defaultBuffered = 512 << 20
+	defaultTimeout  = 30 * time.Second
 
 	maxRefusals = 128 // connections past the limit that are being told so
 	maxScans    = 8   // pages of SCAN and KEYS being fetched, and counts and flushes under way

@@ -29,8 +29,7 @@ import (
 type Config struct {
 	// Password is what AUTH must give. If it is empty, nobody is asked.
 	Password string
-	// MaxConnections is 16,384 by default, or three quarters of the process's limit on open files
-	// if that is less.
+	// MaxConnections is DefaultMaxConnections by default.
 	MaxConnections int
 	// MaxBuffered bounds the bytes of commands and replies over all connections. The default is
 	// 512 MiB. One command may take a third, so it should be at least MinBuffered.
@@ -75,7 +74,7 @@ type Server struct {
 
 // New returns a Server that owns l, which may be a TLS listener. It accepts nothing before Open.
 func New(l net.Listener, cfg Config) *Server {
-	cfg.MaxConnections = cmp.Or(cfg.MaxConnections, min(defaultConnections, openFileLimit()/4*3))
+	cfg.MaxConnections = cmp.Or(cfg.MaxConnections, DefaultMaxConnections)
 	cfg.MaxBuffered = cmp.Or(cfg.MaxBuffered, defaultBuffered)
 	cfg.Timeout = cmp.Or(cfg.Timeout, defaultTimeout)
 	s := &Server{
@@ -94,10 +93,14 @@ func New(l net.Listener, cfg Config) *Server {
 	return s
 }
 
-// Open starts to serve the ring of client. Call it at most once, and before Close.
+// Open starts to serve the ring of client. Call it at most once. After Close it does nothing.
 func (s *Server) Open(client *dht.Client) {
-	s.client, s.started = client, time.Now()
-	s.workers.Go(s.accept)
+	s.mu.Lock() // which Close takes before it waits for the workers
+	defer s.mu.Unlock()
+	if !s.closing.Load() {
+		s.client, s.started = client, time.Now()
+		s.workers.Go(s.accept)
+	}
 }
 
 // Close closes the listener, answers the commands that have been read, and ends every connection.

@@ -1,14 +1,13 @@
 //go:build unix
 
-package resp
+package node
 
 import (
 	"math"
 	"syscall"
 )
 
-// openFileLimit returns how many files the process may have open. Clients must not take them all,
-// or the node could not open its next log file.
+// openFileLimit returns how many files the process may have open.
 func openFileLimit() int {
 	var limit syscall.Rlimit
 	if syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit) != nil {
