@@ -3,7 +3,6 @@ package load
 import (
 	"math"
 	"math/rand/v2"
-	"strings"
 )
 
 const (
@@ -12,30 +11,28 @@ const (
 	valueStarts = 65_521
 )
 
-// A dataset has every key and value ready, so that a call builds neither.
+// A dataset gives each index a key, and a value that is the same in every run.
 type dataset struct {
-	keys  string // all of them, end to end
-	noise []byte // each value is a window on it
+	first [keySize]byte // the key of index zero
+	noise []byte        // each value is a window on it
 	size  int
 }
 
-// newDataset makes keys of an eight-byte prefix and eight digits. Values are the same in every run.
-func newDataset(prefix string, keys, valueSize int) *dataset {
-	var all strings.Builder
-	all.Grow(keys * keySize)
-	key := []byte(prefix + "00000000")
-	for i := range keys {
-		for at, n := keySize-1, i; n > 0; at, n = at-1, n/10 {
-			key[at] = byte('0' + n%10)
-		}
-		all.Write(key)
-	}
+// newDataset has keys of an eight-byte prefix and eight digits.
+func newDataset(prefix string, valueSize int) *dataset {
 	noise := make([]byte, valueStarts+valueSize)
 	_, _ = rand.NewChaCha8([32]byte{}).Read(noise) // never fails
-	return &dataset{keys: all.String(), noise: noise, size: valueSize}
+	return &dataset{first: [keySize]byte([]byte(prefix + "00000000")), noise: noise, size: valueSize}
 }
 
-func (d *dataset) key(i int) string { return d.keys[i*keySize : (i+1)*keySize] }
+// key spells the key out, which costs less than the cache miss of finding it in a table.
+func (d *dataset) key(i int) string {
+	key := d.first
+	for at, n := keySize-1, uint32(i); n > 0; at, n = at-1, n/10 {
+		key[at] = byte('0' + n%10)
+	}
+	return string(key[:])
+}
 
 func (d *dataset) value(n uint64) []byte { return d.noise[n%valueStarts:][:d.size] }
 

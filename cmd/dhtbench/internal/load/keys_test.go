@@ -7,7 +7,7 @@ import (
 )
 
 func TestKeys(t *testing.T) {
-	d := newDataset("dhtbench", 1001, 0)
+	d := newDataset("dhtbench", 0)
 	if first, last := d.key(0), d.key(1000); first != "dhtbench00000000" || last != "dhtbench00001000" {
 		t.Errorf("keys run from %q to %q", first, last)
 	}

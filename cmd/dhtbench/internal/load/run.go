@@ -1,7 +1,7 @@
 // Package load puts a target under load, times it and checks its answers.
 //
 // The measuring loop is the same for every target. Unless it is paced or verified, it allocates
-// nothing, reads the clock once a call, and writes to shared memory once in many calls.
+// only the key, reads the clock once a call, and writes to shared memory once in many calls.
 package load
 
 import (
@@ -75,7 +75,7 @@ func Run(ctx context.Context, store target.Store, cfg Config, progress func(Prog
 	case cfg.Workload == Incr:
 		prefix = "dhtcount"
 	}
-	r.data = newDataset(prefix, cfg.Keys, int(cfg.ValueSize))
+	r.data = newDataset(prefix, int(cfg.ValueSize))
 
 	if !cfg.NoLoad && cfg.Workload != Cache {
 		progress(Progress{Phase: Loading})

@@ -319,17 +319,15 @@ func (e *echo) Get(context.Context, string) (dht.Item, error) { return dht.Item{
 
 func (*echo) Put(context.Context, string, []byte, ...dht.Option) (uint64, error) { return 0, nil }
 
-func TestLoopDoesNotAllocate(t *testing.T) {
-	r := &run{Config: config("a"), data: newDataset("dhtbench", 1, 100), chooser: newChooser(1, 0.99)}
+func TestLoopAllocatesOnlyKeys(t *testing.T) {
+	const calls = 1000
+	r := &run{Config: config("a"), data: newDataset("dhtbench", 100), chooser: newChooser(1, 0.99), start: time.Now()}
 	r.store = &echo{value: r.data.value(0)}
-	r.end.Store(int64(50 * time.Millisecond))
+	r.end.Store(int64(time.Hour))
 	m := newMeter(r.Duration)
 	c, rng, tally := r.newCaller(0), r.newRand(0), m.newTally()
-	allocations := testing.AllocsPerRun(3, func() {
-		r.start = time.Now()
-		r.loop(c, rng, r.share(0), tally, nil)
-	})
-	if report := m.report(r.Config, r.Duration); allocations > 0 || report.Ops < 100 {
-		t.Errorf("%v allocations in %d calls", allocations, report.Ops)
+	allocations := testing.AllocsPerRun(9, func() { r.loop(c, rng, calls, tally, nil) })
+	if report := m.report(r.Config, r.Duration); allocations > calls || report.Ops != 10*calls {
+		t.Errorf("%v allocations in each %d calls; %d calls in all", allocations, calls, report.Ops)
 	}
 }
