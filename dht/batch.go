@@ -60,7 +60,6 @@ type parcel struct {
 	requests []byte
 	writes   bool
 	exchange *exchange
-	call     pendingCall
 	err      error
 }
 
@@ -86,7 +85,7 @@ func (w *wave) run(ctx context.Context, ops []Op, results []Result) int {
 func (w *wave) pack(ops []Op, results []Result) int {
 	w.parcels, w.points, w.ended, w.listed = w.parcels[:0], w.points[:0], w.ended[:0], 0
 	clear(w.read)
-	defer func() { w.request = protocol.Request{Key: w.request.Key} }()
+	defer func() { w.request = protocol.Request{} }()
 	routes, bytes := w.client.routes.current.Load(), 0 // one view, so that a key's operations stay together
 	for i := range min(len(ops), protocol.MaxBatch) {
 		point, err := ring.HashString(ops[i].Key), ops[i].translate(&w.request)
@@ -137,12 +136,12 @@ func (w *wave) parcelFor(to wire.Peer) *parcel {
 func (w *wave) send(ctx context.Context, p *parcel, ops []Op) {
 	x := w.client.newExchange()
 	// The key is the one whose holders are asked if the node falls silent.
-	x.request = protocol.Request{Op: protocol.ReadBatch, Key: append(x.request.Key[:0], ops[p.ops[0]].Key...), Value: p.requests}
+	x.request = protocol.Request{Op: protocol.ReadBatch, Key: keyBytes(ops[p.ops[0]].Key), Value: p.requests}
 	if p.writes {
 		x.request.Op = protocol.WriteBatch
 	}
 	p.exchange = x
-	p.call, p.err = x.start(ctx, p.to)
+	p.err = x.start(ctx, p.to)
 }
 
 // receive ends the operations that a node answered for, and the writes that it may have done.
@@ -150,14 +149,15 @@ func (w *wave) receive(ctx context.Context, p *parcel, ops []Op, results []Resul
 	x, err := p.exchange, p.err
 	defer x.release()
 	if err == nil {
-		err = x.await(ctx, p.to, p.call)
+		err = x.await(ctx, p.to)
 	}
-	p.exchange, p.call = nil, pendingCall{}
+	p.exchange = nil
 	for rest := x.reply.Value; err == nil && len(rest) > 0; {
 		rest, err = w.codec.DecodePrefix(rest, &w.result)
 		if err == nil && int(w.result.Index) < len(p.ops) {
 			i := p.ops[w.result.Index]
-			results[i], w.ended[i] = resultOf(&w.result.Reply), true
+			results[i].read(&w.result.Reply)
+			w.ended[i] = true
 		}
 	}
 	w.result = protocol.BatchResult{}
@@ -185,7 +185,7 @@ func (w *wave) finishAlone(ctx context.Context, ops []Op, results []Result) {
 		var unavailable error
 		for _, i := range chain {
 			if results[i] = (Result{Err: unavailable}); unavailable == nil {
-				results[i] = w.client.do(ctx, &ops[i])
+				w.client.do(ctx, &ops[i], &results[i])
 			}
 			if errors.Is(results[i].Err, ErrUnavailable) { // the rest would each wait as long in vain
 				unavailable = results[i].Err

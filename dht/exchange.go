@@ -21,13 +21,13 @@ func unknownOutcome(cause error) error {
 // An exchange is one request on its way to the primary and back. Exchanges are reused, so that a
 // call allocates nothing but the value that it returns.
 type exchange struct {
-	client   *Client
-	request  protocol.Request
+	call     transport.Call
 	reply    protocol.Reply
+	request  protocol.Request
+	client   *Client
+	link     *transport.Link // that call is on; nil for the local node
+	local    *localCall
 	deadline time.Time // set when the call first turns out slow, to spare the others a clock
-
-	// For the local node.
-	local *localCall
 }
 
 func (c *Client) newExchange() *exchange {
@@ -38,26 +38,42 @@ func (c *Client) newExchange() *exchange {
 }
 
 func (x *exchange) release() {
-	x.request.Value, x.request.Expected, x.reply, x.deadline = nil, nil, protocol.Reply{}, time.Time{}
+	x.request.Key, x.request.Value, x.request.Expected = nil, nil, nil
+	x.reply, x.deadline = protocol.Reply{}, time.Time{}
 	x.client.exchanges.Put(x)
 }
 
 // run leaves a final outcome in x.reply, or fails.
+//
+// With hundreds of callers, each finds its stack out of the processor's cache when its reply comes.
+// So the usual call waits here, below few and small frames, and all else is in other functions.
 func (x *exchange) run(ctx context.Context) error {
+	holders := x.client.routes.holders(x.request.Point())
+	if len(holders) == 0 || x.request.Op == protocol.Locate || x.client.closed.Load() || ctx.Err() != nil {
+		return x.runSlowly(ctx, holders)
+	}
+	err := x.start(ctx, holders[0])
+	if err == nil {
+		err = x.await(ctx, holders[0])
+	}
+	if err != nil || !x.reply.Outcome.Final() {
+		return x.retry(ctx, holders, err)
+	}
+	return nil
+}
+
+func (x *exchange) runSlowly(ctx context.Context, holders []wire.Peer) error {
 	if x.client.closed.Load() {
 		return ErrClosed
 	}
 	if err := ctx.Err(); err != nil {
 		return fmt.Errorf("%w: %w", ErrUnavailable, err)
 	}
-	holders := x.client.routes.holders(x.request.Point())
-	if len(holders) == 0 || x.request.Op == protocol.Locate {
-		return x.search(ctx, newSearch(x.client, holders))
-	}
-	err := x.try(ctx, holders[0])
-	if err == nil && x.reply.Outcome.Final() {
-		return nil
-	}
+	return x.search(ctx, newSearch(x.client, holders))
+}
+
+// retry goes on after the first of the holders has failed to answer, or named others.
+func (x *exchange) retry(ctx context.Context, holders []wire.Peer, err error) error {
 	s := newSearch(x.client, holders)
 	if err := x.note(s, holders[0], err); err != nil {
 		return err
@@ -75,48 +91,39 @@ func (x *exchange) timeLeft() time.Duration {
 
 // try sends the request to one node. An error that wraps transport.ErrNotSent had no effect.
 func (x *exchange) try(ctx context.Context, to wire.Peer) error {
-	pending, err := x.start(ctx, to)
-	if err != nil {
+	if err := x.start(ctx, to); err != nil {
 		return err
 	}
-	return x.await(ctx, to, pending)
-}
-
-// A pendingCall is a request that awaits its reply. The zero value is one to the local node.
-type pendingCall struct {
-	link *transport.Link
-	call *transport.Call
+	return x.await(ctx, to)
 }
 
 // start is the first half of try. Unless it fails, await must follow.
-func (x *exchange) start(ctx context.Context, to wire.Peer) (pendingCall, error) {
+func (x *exchange) start(ctx context.Context, to wire.Peer) error {
 	if x.client.local != nil && to.ID == x.client.home.Node.ID {
+		x.link = nil
 		x.startLocal()
-		return pendingCall{}, nil
+		return nil
 	}
-	link := x.client.endpoint.Link(to)
-	if link.Silent() {
-		return pendingCall{}, errors.Join(transport.ErrNotSent, protocol.ErrSilent, link.Err())
+	if x.link = x.client.endpoint.Link(to); x.link.Silent() {
+		return errors.Join(transport.ErrNotSent, protocol.ErrSilent, x.link.Err())
 	}
-	call, err := link.Start(ctx, &x.request, &x.reply)
-	return pendingCall{link, call}, err
+	return x.call.Start(ctx, x.link, &x.request, &x.reply)
 }
 
-func (x *exchange) await(ctx context.Context, to wire.Peer, pending pendingCall) error {
-	link, call := pending.link, pending.call
-	if link == nil {
+func (x *exchange) await(ctx context.Context, to wire.Peer) error {
+	if x.link == nil {
 		return x.awaitLocal(ctx)
 	}
 	for {
-		err := call.Wait(ctx)
+		err := x.call.Wait(ctx)
 		switch {
 		case err == nil || !errors.Is(err, transport.ErrPending):
 			return err
 		case x.timeLeft() <= 0:
-			return protocol.Abandon(call, errTimeout)
-		case link.Silent() && (!x.request.Op.Writes() || !link.Connected() || x.deposed(ctx, to)):
+			return protocol.Abandon(&x.call, errTimeout)
+		case x.link.Silent() && (!x.request.Op.Writes() || !x.link.Connected() || x.deposed(ctx, to)):
 			// A write that has left cannot be repeated, so it waits while there is any hope.
-			return protocol.Abandon(call, protocol.ErrSilent)
+			return protocol.Abandon(&x.call, protocol.ErrSilent)
 		}
 	}
 }
@@ -125,7 +132,7 @@ func (x *exchange) await(ctx context.Context, to wire.Peer, pending pendingCall)
 func (x *exchange) deposed(ctx context.Context, primary wire.Peer) bool {
 	probe := x.client.newExchange()
 	defer probe.release()
-	probe.request = protocol.Request{Op: protocol.Locate, Key: append(probe.request.Key[:0], x.request.Key...)}
+	probe.request = protocol.Request{Op: protocol.Locate, Key: x.request.Key}
 	probe.deadline = x.deadline
 	s := newSearch(x.client, x.client.routes.holders(x.request.Point()))
 	s.failed(primary, protocol.ErrSilent)

@@ -9,13 +9,15 @@ import (
 
 // Get returns the key's value, or ErrNotFound.
 func (c *Client) Get(ctx context.Context, key string) (Item, error) {
-	result := c.Do(ctx, Op{Kind: OpGet, Key: key})
+	var result Result
+	c.observed(ctx, &Op{Kind: OpGet, Key: key}, &result)
 	return result.Item, result.Err
 }
 
 // Put stores the value on every copy and returns its version. It does not keep value.
 func (c *Client) Put(ctx context.Context, key string, value []byte, opts ...Option) (version uint64, err error) {
-	result := c.Do(ctx, Op{Kind: OpPut, Key: key, Value: value, Options: opts})
+	var result Result
+	c.observed(ctx, &Op{Kind: OpPut, Key: key, Value: value, Options: opts}, &result)
 	if result.Err != nil {
 		return 0, result.Err
 	}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"time"
+	"unsafe"
 
 	"github.com/ringlet-dht/ringlet/dht/protocol"
 	"github.com/ringlet-dht/ringlet/transport/wire"
@@ -75,12 +76,10 @@ type Item struct {
 	ExpiresAt time.Time
 }
 
-func newItem(value []byte, version uint64, expiresAt int64) Item {
-	item := Item{Value: value, Version: version}
-	if expiresAt != 0 {
-		item.ExpiresAt = time.UnixMilli(expiresAt)
+func (item *Item) expireAt(unixMilli int64) {
+	if unixMilli != 0 {
+		item.ExpiresAt = time.UnixMilli(unixMilli)
 	}
-	return item
 }
 
 // A Result is how an Op ended. With ErrConflict it still describes the key.
@@ -96,14 +95,20 @@ type Result struct {
 }
 
 // Do has the key's primary carry out one operation, at one instant. It keeps nothing of op.
-func (c *Client) Do(ctx context.Context, op Op) Result {
-	if observe := c.observer.Load(); observe != nil {
-		began := time.Now()
-		result := c.do(ctx, &op)
-		(*observe)(op.Kind, time.Since(began), result.Err)
-		return result
+func (c *Client) Do(ctx context.Context, op Op) (result Result) {
+	c.observed(ctx, &op, &result)
+	return result
+}
+
+func (c *Client) observed(ctx context.Context, op *Op, result *Result) {
+	observe := c.observer.Load()
+	if observe == nil {
+		c.do(ctx, op, result)
+		return
 	}
-	return c.do(ctx, &op)
+	began := time.Now()
+	c.do(ctx, op, result)
+	(*observe)(op.Kind, time.Since(began), result.Err)
 }
 
 // Observe has the client report every operation on a key, as it ends, for metrics. An operation
@@ -112,19 +117,24 @@ func (c *Client) Observe(observe func(kind Kind, took time.Duration, err error))
 	c.observer.Store(&observe)
 }
 
-func (c *Client) do(ctx context.Context, op *Op) Result {
+func (c *Client) do(ctx context.Context, op *Op, result *Result) {
 	x := c.newExchange()
-	defer x.release()
-	if err := op.translate(&x.request); err != nil {
-		return Result{Err: err}
+	err := op.translate(&x.request)
+	if err == nil {
+		err = x.run(ctx)
 	}
-	if err := x.run(ctx); err != nil {
-		return Result{Err: err}
+	if err == nil {
+		result.read(&x.reply)
+	} else {
+		*result = Result{Err: err}
 	}
-	return resultOf(&x.reply)
+	x.release()
 }
 
-// translate checks an operation and makes req its request. It reuses the memory of req's key.
+// keyBytes returns a key's own memory, which must not be changed.
+func keyBytes(key string) []byte { return unsafe.Slice(unsafe.StringData(key), len(key)) }
+
+// translate checks an operation and makes req its request.
 func (op *Op) translate(req *protocol.Request) error {
 	switch {
 	case int(op.Kind) >= len(kinds):
@@ -136,7 +146,8 @@ func (op *Op) translate(req *protocol.Request) error {
 	case op.Kind == OpSetRange && op.N < 0:
 		return fmt.Errorf("%w: an offset cannot be below zero", ErrInvalid)
 	}
-	*req = protocol.Request{Op: kinds[op.Kind].op, Key: append(req.Key[:0], op.Key...), Value: op.Value, Number: op.N}
+	*req = protocol.Request{}
+	req.Op, req.Key, req.Value, req.Number = kinds[op.Kind].op, keyBytes(op.Key), op.Value, op.N
 	for i := range op.Options {
 		if err := op.Options[i].apply(op.Kind, req); err != nil {
 			return err
@@ -151,27 +162,34 @@ func keyTooLarge(key string) error {
 
 var errPrimaryChanged = errors.New("the key's primary changed before the write was on every copy")
 
-// resultOf interprets a reply with a final outcome.
-func resultOf(reply *protocol.Reply) Result {
-	var err error
-	switch reply.Outcome {
-	case protocol.Done:
-	case protocol.Conflict:
-		err = ErrConflict
-	case protocol.Long:
-		err = ErrLongValue
-	case protocol.NotFound:
-		return Result{Err: ErrNotFound}
-	case protocol.NotNumber:
-		return Result{Err: ErrNotNumber}
-	case protocol.Overflow:
-		return Result{Err: ErrOverflow}
-	case protocol.TooLarge:
-		return Result{Err: fmt.Errorf("%w: the value would grow past the limit of 16 MiB", ErrTooLarge)}
-	case protocol.Full:
-		return Result{Err: fmt.Errorf("%w: a holder of the key is at its memory limit; delete keys, add nodes or raise --max-memory", ErrFull)}
-	default:
-		return Result{Err: unknownOutcome(errPrimaryChanged)}
+// read interprets a reply with a final outcome.
+func (r *Result) read(reply *protocol.Reply) {
+	*r = Result{}
+	if reply.Outcome != protocol.Done {
+		if r.Err = errorOf(reply.Outcome); reply.Outcome != protocol.Conflict && reply.Outcome != protocol.Long {
+			return
+		}
 	}
-	return Result{newItem(reply.Value, reply.Version, reply.ExpiresAt), reply.Found, reply.Number, err}
+	r.Value, r.Version, r.Found, r.N = reply.Value, reply.Version, reply.Found, reply.Number
+	r.expireAt(reply.ExpiresAt)
+}
+
+func errorOf(outcome protocol.Outcome) error {
+	switch outcome {
+	case protocol.Conflict:
+		return ErrConflict
+	case protocol.Long:
+		return ErrLongValue
+	case protocol.NotFound:
+		return ErrNotFound
+	case protocol.NotNumber:
+		return ErrNotNumber
+	case protocol.Overflow:
+		return ErrOverflow
+	case protocol.TooLarge:
+		return fmt.Errorf("%w: the value would grow past the limit of 16 MiB", ErrTooLarge)
+	case protocol.Full:
+		return fmt.Errorf("%w: a holder of the key is at its memory limit; delete keys, add nodes or raise --max-memory", ErrFull)
+	}
+	return unknownOutcome(errPrimaryChanged)
 }

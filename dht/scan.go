@@ -180,7 +180,8 @@ func (c *Client) readPage(ctx context.Context, req protocol.Request) (protocol.P
 func (c *Client) yieldEntries(ctx context.Context, page protocol.Page, yield func(Entry, error) bool) bool {
 	for i, found := range page.Entries {
 		// The value is copied, or a caller that keeps it would keep its whole page.
-		entry := Entry{Key: string(found.Key), Point: ring.Hash(found.Key), Item: newItem(slices.Clone(found.Value), found.Version, found.ExpiresAt)}
+		entry := Entry{Key: string(found.Key), Point: ring.Hash(found.Key), Item: Item{Value: slices.Clone(found.Value), Version: found.Version}}
+		entry.expireAt(found.ExpiresAt)
 		if entry.Cursor = uint64(entry.Point); i+1 == len(page.Entries) || ring.Hash(page.Entries[i+1].Key) != entry.Point {
 			entry.Cursor++
 		}

@@ -33,7 +33,8 @@ func (c *Client) Watch(ctx context.Context, key string) iter.Seq2[Change, error]
 			yield(Change{}, fmt.Errorf("%w: a client may have %d watches at once", ErrUnavailable, MaxWatches))
 			return
 		}
-		for state := c.do(ctx, &Op{Kind: OpGet, Key: key}); ctx.Err() == nil; state = c.awaitChange(ctx, key, state.Version) {
+		var state Result
+		for c.do(ctx, &Op{Kind: OpGet, Key: key}, &state); ctx.Err() == nil; state = c.awaitChange(ctx, key, state.Version) {
 			if state.Err != nil && !errors.Is(state.Err, ErrNotFound) {
 				yield(Change{}, state.Err)
 				return
@@ -46,17 +47,18 @@ func (c *Client) Watch(ctx context.Context, key string) iter.Seq2[Change, error]
 }
 
 // awaitChange reads the key once its version is not the one seen, where zero is no value.
-func (c *Client) awaitChange(ctx context.Context, key string, seen uint64) Result {
+func (c *Client) awaitChange(ctx context.Context, key string, seen uint64) (state Result) {
 	x := c.newExchange()
 	defer x.release()
 	for {
-		x.request = protocol.Request{Op: protocol.Watch, Key: append(x.request.Key[:0], key...), Version: seen}
+		x.request = protocol.Request{Op: protocol.Watch, Key: keyBytes(key), Version: seen}
 		x.deadline = time.Now().Add(2*protocol.WatchHold + c.timeout) // a new primary holds it afresh
 		if err := x.run(ctx); err != nil {
 			return Result{Err: err}
 		}
 		if x.reply.Version != seen {
-			return resultOf(&x.reply)
+			state.read(&x.reply)
+			return state
 		}
 	}
 }

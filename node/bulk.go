@@ -6,7 +6,6 @@ import "time"
 // it. A reader that has brought large writes therefore takes no more until few bytes are in flight.
 // Small requests have a reader of their own, and the large ones wait in their clients.
 const (
-	bulkyFrame   = 32 << 10
 	bulkInFlight = 512 << 10
 	// maxBulkWait keeps the reader going while writes wait for a failed backup.
 	maxBulkWait = 50 * time.Millisecond

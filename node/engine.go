@@ -39,9 +39,10 @@ func (e *engine) lock() {
 	e.now = host.Time{}
 }
 
-// unlock ends an event, and brings the next tick forward if the event calls for that.
+// unlock ends an event. It sends the writes that were ordered, and brings the next tick forward if the event calls for that.
 func (e *engine) unlock() {
 	if e.core != nil {
+		e.core.Dispatch()
 		if due := e.core.NextTick(); due < e.tickAt {
 			e.schedule(due)
 		}
@@ -74,7 +75,7 @@ func (e *engine) flush() {
 func (e *engine) warm(c *core.Core, frames []transport.Frame) {
 	e.points = e.points[:0]
 	for _, f := range frames {
-		if p, ok := c.PointOf(f.Kind, f.Body); ok {
+		if p, ok := core.PointOf(f.Kind, f.Body); ok {
 			e.points = append(e.points, p)
 		}
 	}

@@ -45,7 +45,7 @@ func (h *handler) Handle(link *transport.Link, f transport.Frame) error {
 	case f.Call != 0 && f.Kind == protocol.KindRequest:
 		err := e.codec.Decode(f.Body, &e.request)
 		if err == nil {
-			e.bulk.passed = e.bulk.passed || len(f.Body) > bulkyFrame
+			e.bulk.passed = e.bulk.passed || len(f.Body) > transport.LargeFrame
 			e.serve(&e.request, caller)
 		}
 		return err

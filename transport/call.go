@@ -7,26 +7,34 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync/atomic"
 
 	"github.com/ringlet-dht/ringlet/transport/wire"
 )
 
-// A Call is a request that awaits its reply. One goroutine at a time may use it. It is recycled
-// when it ends, so it must not be touched after Cancel, or after any result of Wait but ErrPending.
+// A Call is a request that awaits its reply. One goroutine at a time may use it. The zero value is
+// ready to start, and so is one that has ended: by Cancel, or by any result of Wait but ErrPending.
 type Call struct {
-	link  *Link
+	// Whoever takes the call out of the link's table sets err, then state, and then pokes wake. The
+	// watchdog pokes it too. So neither ever blocks, and a poke can be left over for the next use.
+	wake  chan struct{}
+	state atomic.Uint32
+	large bool
+	id    uint64
 	reply wire.Body
-	// Whoever takes the call out of the link's table sets err and sends true. Before that the
-	// watchdog may send false, if the channel is empty. So neither ever blocks.
-	ended chan bool
 	err   error
 
-	// Guarded by link.mu.
-	id    uint64
-	born  uint64 // the table's tick at the start
-	large bool
-	held  []byte // the frame, while the link is dialling
+	link *Link
+	born uint64 // the table's tick at the start
+	held []byte // the frame, while the link is dialling
 }
+
+// The states of a Call.
+const (
+	awaited = iota
+	overdue // the watchdog has a reminder for the caller
+	ended
+)
 
 // A callTable holds a link's outstanding calls. IDs rise in the order in which calls are queued.
 type callTable struct {
@@ -85,26 +93,68 @@ func (l *Link) Call(ctx context.Context, req wire.Message, reply wire.Body) erro
 	}
 }
 
+// Start returns a new Call that has been started on the link.
+func (l *Link) Start(ctx context.Context, req wire.Message, reply wire.Body) (*Call, error) {
+	c := new(Call)
+	if err := c.Start(ctx, l, req, reply); err != nil {
+		return nil, err
+	}
+	return c, nil
+}
+
 // Start encodes req and queues it. It waits only while the link is at one of its limits, and not
 // even then if the link is silent. Every error wraps ErrNotSent.
 //
 // The reply is decoded on the link's reader from a buffer that is reused, so its Code must copy
 // what it keeps. A nil reply is discarded.
-func (l *Link) Start(ctx context.Context, req wire.Message, reply wire.Body) (*Call, error) {
-	if err := ctx.Err(); err != nil {
-		return nil, outcome(ErrNotSent, err)
+func (c *Call) Start(ctx context.Context, l *Link, req wire.Message, reply wire.Body) error {
+	if c.wake == nil {
+		c.wake = make(chan struct{}, 1)
 	}
-	e := l.endpoint
-	frame := e.buffers.encode(req.Kind(), 0, req)
-	if frame.bodySize() > wire.MaxFrame {
-		return nil, outcome(ErrNotSent, tooLarge(frame.bodySize()))
+	c.state.Store(awaited)
+	c.link, c.reply, c.large, c.held = l, reply, false, nil
+	err := ctx.Err()
+	if err == nil && !l.joinGathered(c, req) {
+		err = l.enqueueAlone(ctx, c, req)
 	}
-	c, _ := e.calls.Get().(*Call)
-	if c == nil {
-		c = &Call{ended: make(chan bool, 2)}
+	if err != nil {
+		return outcome(ErrNotSent, err)
 	}
-	c.link, c.reply, c.large = l, reply, frame.bodySize() > largeFrame
+	l.watch()
+	return nil
+}
 
+// joinGathered adds a small request to those that wait for the writer, which is how most start on a
+// busy link.
+func (l *Link) joinGathered(c *Call, req wire.Message) (joined bool) {
+	q := &l.queues[smallRequests]
+	if q.size.Load() == 0 {
+		return false
+	}
+	l.mu.Lock()
+	if l.state() == up && l.hasRoom(q) {
+		l.calls.add(c)
+		if joined = q.gathered(req.Kind(), c.id, req); !joined {
+			l.calls.take(c.id)
+		}
+	}
+	l.mu.Unlock()
+	return joined
+}
+
+// hasRoom needs l.mu.
+func (l *Link) hasRoom(q *queue) bool {
+	return l.calls.len() < MaxCalls && q.size.Load()+int64(l.calls.heldBytes) < MaxRequestQueue
+}
+
+// enqueueAlone encodes a request outside any lock, and waits for room.
+func (l *Link) enqueueAlone(ctx context.Context, c *Call, req wire.Message) error {
+	buffers := &l.endpoint.buffers
+	frame := buffers.encode(req.Kind(), 0, req)
+	if frame.bodySize() > wire.MaxFrame {
+		return tooLarge(frame.bodySize())
+	}
+	c.large = frame.bodySize() > LargeFrame
 	queued, err := l.enqueue(c, frame)
 	if !queued && err == nil {
 		settled := l.room.await(ctx.Done(), func() bool {
@@ -116,12 +166,9 @@ func (l *Link) Start(ctx context.Context, req wire.Message, reply wire.Body) (*C
 		}
 	}
 	if err != nil {
-		e.buffers.put(frame)
-		c.recycle()
-		return nil, outcome(ErrNotSent, err)
+		buffers.put(frame)
 	}
-	l.watch()
-	return c, nil
+	return err
 }
 
 // enqueue takes over the frame if there is room for it.
@@ -132,7 +179,7 @@ func (l *Link) enqueue(c *Call, frame *buffer) (queued bool, err error) {
 	if l.err != nil {
 		return false, l.err
 	}
-	if l.calls.len() >= MaxCalls || q.size.Load()+int64(l.calls.heldBytes) >= MaxRequestQueue {
+	if !l.hasRoom(q) {
 		if l.silent.Load() {
 			return false, l.blame(errBacklog)
 		}
@@ -172,20 +219,28 @@ func (l *Link) releaseHeldCalls() {
 // can look at its own deadline and at Link.Silent with no timer of its own. Any other result ends
 // the call. An error of ctx is wrapped with ErrNotSent or ErrLost.
 func (c *Call) Wait(ctx context.Context) error {
-	var ended bool
-	if done := ctx.Done(); done == nil {
-		ended = <-c.ended
-	} else {
-		select {
-		case ended = <-c.ended:
-		case <-done:
+	for done := ctx.Done(); ; {
+		if done == nil {
+			<-c.wake
+		} else if !c.wokenBefore(done) {
 			return c.abandon(ctx.Err())
 		}
+		if c.state.Load() == ended {
+			return c.err
+		}
+		if c.state.CompareAndSwap(overdue, awaited) {
+			return ErrPending
+		}
 	}
-	if ended || len(c.ended) > 0 && <-c.ended {
-		return c.result()
+}
+
+func (c *Call) wokenBefore(done <-chan struct{}) bool {
+	select {
+	case <-c.wake:
+		return true
+	case <-done:
+		return false
 	}
-	return ErrPending
 }
 
 // Cancel ends the call; the reply is not touched after it returns. If sent is false, the request
@@ -203,9 +258,10 @@ func (c *Call) abandon(cause error) error {
 			c.end(outcome(ErrLost, cause))
 		}
 	}
-	for !<-c.ended { // skip the watchdog's reminder
+	for c.state.Load() != ended {
+		<-c.wake
 	}
-	return c.result()
+	return c.err
 }
 
 // claim gives its caller the sole right to end a call, or returns nil if somebody else has it.
@@ -222,19 +278,8 @@ func (l *Link) finish(c *Call, err error) { l.calls.take(c.id).end(err) }
 
 func (c *Call) end(err error) {
 	c.err = err
-	c.ended <- true
-}
-
-func (c *Call) result() error {
-	err := c.err
-	c.recycle()
-	return err
-}
-
-func (c *Call) recycle() {
-	pool := &c.link.endpoint.calls
-	*c = Call{ended: c.ended}
-	pool.Put(c)
+	c.state.Store(ended)
+	poke(c.wake)
 }
 
 // remindCallers wakes the callers whose calls are a whole tick old, and counts all the calls.
@@ -242,8 +287,9 @@ func (l *Link) remindCallers() int {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for c := range l.calls.all {
-		if c.born < l.calls.ticks && len(c.ended) == 0 {
-			c.ended <- false
+		if c.born < l.calls.ticks {
+			c.state.Store(overdue)
+			poke(c.wake)
 		}
 	}
 	l.calls.ticks++

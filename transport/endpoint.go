@@ -53,7 +53,6 @@ type Endpoint struct {
 	listener *quic.Listener // nil if the endpoint only dials
 
 	buffers  bufferPool
-	calls    sync.Pool // of *Call
 	watchdog watchdog
 	unproven atomic.Int32 // incoming connections that have not proved the secret
 	clients  atomic.Int32 // accepted connections of peers without an ID

@@ -70,19 +70,20 @@ func (p *bufferPool) encode(kind wire.Kind, call uint64, body wire.Body) *buffer
 	if b == nil {
 		b = &buffer{data: make([]byte, 0, 512)}
 	}
-	b.data = appendFrame(b.data[:0], &b.codec, kind, call, body)
+	b.data = appendHeader(b.data[:0], kind, call)
+	if body != nil {
+		b.data = b.codec.Append(b.data, body)
+	}
+	setLength(b.data)
 	return b
 }
 
-// appendFrame encodes a frame in the room of an empty slice, or elsewhere if that is too little.
-func appendFrame(frame []byte, codec *wire.Codec, kind wire.Kind, call uint64, body wire.Body) []byte {
-	frame = binary.BigEndian.AppendUint64(append(frame, 0, 0, 0, 0, byte(kind)), call)
-	if body != nil {
-		frame = codec.Append(frame, body)
-	}
-	binary.BigEndian.PutUint32(frame, uint32(len(frame)-headerSize))
-	return frame
+// appendHeader starts a frame. Once the body follows, setLength ends it.
+func appendHeader(dst []byte, kind wire.Kind, call uint64) []byte {
+	return binary.BigEndian.AppendUint64(append(dst, 0, 0, 0, 0, byte(kind)), call)
 }
+
+func setLength(frame []byte) { binary.BigEndian.PutUint32(frame, uint32(len(frame)-headerSize)) }
 
 // extend adds data to b, or to a batch that takes b's place. The sum must be within batchSize.
 func (p *bufferPool) extend(b *buffer, data []byte) *buffer {

@@ -45,10 +45,11 @@ const (
 	MaxControlQueue = 4 << 20
 	// MaxDataQueue bounds the bytes that wait in the Data lane. Beyond it Send drops.
 	MaxDataQueue = 128 << 20
+	// LargeFrame is the size above which requests and replies have streams of their own.
+	LargeFrame = 32 << 10
 
-	slotBits        = 14       // a call's ID is a sequence number, then its slot in this many bits
-	largeFrame      = 32 << 10 // larger requests and replies have streams of their own
-	refusalRoom     = 1 << 20  // beyond MaxReplyQueue
+	slotBits        = 14      // a call's ID is a sequence number, then its slot in this many bits
+	refusalRoom     = 1 << 20 // beyond MaxReplyQueue
 	maxSessionFrame = 1 << 10
 	maxSessionQueue = 64 << 10
 	maxReason       = 500 // bytes of text in a QUIC close, which must fit one packet

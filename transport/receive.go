@@ -58,7 +58,11 @@ func (l *Link) readStream(in source) error {
 		}
 	case smallReplies, largeReplies:
 		codec := new(wire.Codec)
-		deliver = func(r *frameReader) error { return l.deliverReplies(r, codec) }
+		replies := inBatches(func(frames []Frame) (int, error) { return l.deliverReplies(frames, codec) })
+		deliver = func(r *frameReader) error {
+			l.hear()
+			return replies(r)
+		}
 	default:
 		return malformed("unknown stream %d", kind)
 	}
@@ -198,17 +202,26 @@ func (l *Link) replyBacklog() int64 {
 	return l.queues[smallReplies].size.Load() + l.queues[largeReplies].size.Load()
 }
 
-func (l *Link) deliverReplies(r *frameReader, codec *wire.Codec) error {
-	l.hear()
-	for f, ok := r.next(); ok; f, ok = r.next() {
+// deliverReplies claims its calls together, so that their cache misses overlap.
+func (l *Link) deliverReplies(frames []Frame, codec *wire.Codec) (int, error) {
+	var calls [maxBatch]*Call
+	for _, f := range frames {
 		if f.Kind < kindReply || f.Kind > kindDropped {
-			return malformed("a frame of kind %d came among replies", f.Kind)
-		}
-		if c := l.claim(f.Call); c != nil {
-			c.end(l.decodeReply(codec, f, c.reply))
+			return 0, malformed("a frame of kind %d came among replies", f.Kind)
 		}
 	}
-	return nil
+	l.mu.Lock()
+	for i := range frames {
+		calls[i] = l.calls.take(frames[i].Call)
+	}
+	l.mu.Unlock()
+	l.room.notify()
+	for i, c := range calls[:len(frames)] {
+		if c != nil {
+			c.end(l.decodeReply(codec, frames[i], c.reply))
+		}
+	}
+	return len(frames), nil
 }
 
 func (l *Link) decodeReply(codec *wire.Codec, f Frame, reply wire.Body) error {

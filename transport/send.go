@@ -43,11 +43,12 @@ func (l *Link) Send(lane wire.Lane, m wire.Message) {
 			Msg("dropping messages to a peer that does not keep up")
 		return
 	}
-	switch frame := q.encode(m.Kind(), 0, m); {
-	case frame == nil:
-	case frame.bodySize() > wire.MaxFrame:
+	if q.gathered(m.Kind(), 0, m) {
+		return
+	}
+	if frame := e.buffers.encode(m.Kind(), 0, m); frame.bodySize() > wire.MaxFrame {
 		e.warnings.Error().Stringer("peer", l.Peer()).Err(tooLarge(frame.bodySize())).Msg("dropping a message")
-	default:
+	} else {
 		q.push(frame)
 	}
 }
@@ -67,17 +68,14 @@ func (l *Link) Reply(call uint64, body wire.Body) {
 }
 
 func (l *Link) answer(kind wire.Kind, call uint64, body wire.Body) {
-	if call == 0 {
+	if call == 0 || l.queues[smallReplies].gathered(kind, call, body) {
 		return
 	}
-	frame := l.queues[smallReplies].encode(kind, call, body)
-	if frame == nil {
-		return
-	}
+	frame := l.endpoint.buffers.encode(kind, call, body)
 	switch size := frame.bodySize(); {
 	case size > wire.MaxFrame:
 		l.answer(kindOversize, call, textOf(tooLarge(size)))
-	case size > largeFrame:
+	case size > LargeFrame:
 		l.queues[largeReplies].push(frame)
 	default:
 		l.queues[smallReplies].push(frame)
@@ -107,26 +105,29 @@ type queue struct {
 	wake      chan struct{} // nil until the writer starts
 }
 
-// encode puts a frame straight into the batch that is being gathered, if there is one and the frame
-// is small. Otherwise it returns the frame in a buffer of its own, to be pushed.
-func (q *queue) encode(kind wire.Kind, call uint64, body wire.Body) *buffer {
+// gathered encodes a small frame straight into the queue's last buffer, if that has room. Otherwise
+// the frame needs a buffer of its own, and push.
+func (q *queue) gathered(kind wire.Kind, call uint64, body wire.Body) bool {
 	q.mu.Lock()
-	n := len(q.buffers)
-	if n == 0 || !q.buffers[n-1].batch || q.sealed {
-		q.mu.Unlock()
-		return q.link.endpoint.buffers.encode(kind, call, body)
-	}
 	defer q.mu.Unlock()
-	batch := q.buffers[n-1]
-	room := batch.data[len(batch.data):]
-	frame := appendFrame(room[:0:min(cap(room), largeFrame)], &q.codec, kind, call, body)
-	if len(frame) > min(cap(room), largeFrame) { // it outgrew the room, and so has moved
-		return &buffer{data: frame}
+	if len(q.buffers) == 0 || q.sealed || body == nil {
+		return false
 	}
-	batch.data = batch.data[:len(batch.data)+len(frame)]
+	last := q.buffers[len(q.buffers)-1]
+	used := len(last.data)
+	room := min(min(cap(last.data), batchSize)-used, LargeFrame)
+	if room <= headerSize {
+		return false
+	}
+	frame, size := q.codec.AppendWithin(appendHeader(last.data[used:used:used+room], kind, call), body)
+	if frame == nil {
+		return false
+	}
+	setLength(frame)
+	last.data = last.data[:used+size]
 	q.frames++
-	q.size.Add(int64(len(frame)))
-	return nil
+	q.size.Add(int64(size))
+	return true
 }
 
 // push takes over a buffer with one frame in it.

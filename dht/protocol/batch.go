@@ -27,5 +27,5 @@ type BatchResult struct {
 // Code implements wire.Body. Decoding does not copy the value.
 func (r *BatchResult) Code(c *wire.Codec) {
 	wire.Uint(c, &r.Index)
-	r.Reply.codeResult(c)
+	r.Reply.codeSharing(c)
 }

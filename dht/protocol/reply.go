@@ -41,30 +41,57 @@ type Reply struct {
 	Route     *Route
 }
 
+// A reply starts with one byte: its outcome, and these bits. Most replies lack most fields.
+const (
+	outcomeBits = 1<<4 - 1
+	wasFound    = 1 << 4
+	hasValue    = 1 << 5
+	hasRest     = 1 << 6
+)
+
 // Code implements wire.Body. Decoding copies the value.
 func (r *Reply) Code(c *wire.Codec) {
-	r.codeResult(c)
+	if r.codeSharing(c); c.Decoding() {
+		r.Value = bytes.Clone(r.Value)
+	}
+}
+
+func (r *Reply) codeSharing(c *wire.Codec) {
+	var head uint8
+	if !c.Decoding() {
+		head = uint8(r.Outcome) | bit(r.Found, wasFound) | bit(r.Value != nil, hasValue) |
+			bit(r.ExpiresAt != 0 || r.Number != 0 || r.Route != nil, hasRest)
+	}
+	if wire.Uint(c, &head); c.Decoding() {
+		*r = Reply{Outcome: Outcome(head & outcomeBits), Found: head&wasFound != 0}
+		c.Require(r.Outcome < outcomeCount && head < hasRest<<1, "unknown outcome")
+	}
+	wire.Uint(c, &r.Version)
+	if head&hasRest != 0 {
+		r.codeRest(c)
+	}
+	if head&hasValue != 0 {
+		c.Bytes(&r.Value, wire.MaxValue)
+	}
+}
+
+func (r *Reply) codeRest(c *wire.Codec) {
+	wire.Int(c, &r.ExpiresAt)
+	wire.Int(c, &r.Number)
 	routed := r.Route != nil
-	c.Bool(&routed)
-	if c.Decoding() {
-		r.Value, r.Route = bytes.Clone(r.Value), nil
-		if routed {
+	if c.Bool(&routed); routed {
+		if c.Decoding() {
 			r.Route = new(Route)
 		}
-	}
-	if routed {
 		r.Route.Code(c)
 	}
 }
 
-func (r *Reply) codeResult(c *wire.Codec) {
-	wire.Uint(c, &r.Outcome)
-	c.Require(r.Outcome < outcomeCount, "unknown outcome")
-	c.Bool(&r.Found)
-	wire.Uint(c, &r.Version)
-	wire.Int(c, &r.ExpiresAt)
-	wire.Int(c, &r.Number)
-	c.Bytes(&r.Value, wire.MaxValue)
+func bit(set bool, value uint8) uint8 {
+	if set {
+		return value
+	}
+	return 0
 }
 
 // A Route is what a node knows of who serves a key. From the primary it is certain, and holds

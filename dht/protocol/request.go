@@ -86,25 +86,37 @@ type Request struct {
 // Kind implements wire.Message.
 func (*Request) Kind() wire.Kind { return KindRequest }
 
+// A request's key is followed by one byte: its Op and, unless that and a value are all, this bit.
+const hasArguments = 1 << 4
+
 // Code implements wire.Body.
 func (r *Request) Code(c *wire.Codec) {
+	var head uint8
 	if c.Decoding() {
 		*r = Request{}
+	} else {
+		head = uint8(r.Op) | bit(!r.plain(), hasArguments)
 	}
 	c.Bytes(&r.Key, wire.MaxKey) // first, so that a node can look ahead cheaply
-	wire.Uint(c, &r.Op)
-	wire.Uint(c, &r.Flags)
-	if r.Op != Get || r.Flags != 0 {
+	if wire.Uint(c, &head); c.Decoding() {
+		r.Op = Op(head &^ hasArguments)
+		c.Require(r.Op < opCount, "unknown operation")
+	}
+	if head&hasArguments != 0 {
 		r.codeArguments(c)
 	}
-	c.Bool(&r.Searching)
-	if r.Searching {
-		wire.Uint(c, &r.Silent)
+	if r.Op >= ReadBatch {
+		c.Bytes(&r.Value, wire.MaxValue)
 	}
 }
 
+func (r *Request) plain() bool {
+	return r.Flags == 0 && r.Number == 0 && r.TTL == 0 && r.ExpiresAt == 0 && !r.Searching && r.Op != Scan && r.Op != Watch
+}
+
 func (r *Request) codeArguments(c *wire.Codec) {
-	c.Require(r.Op < opCount && r.Flags < flagLimit, "unknown operation or flag")
+	wire.Uint(c, &r.Flags)
+	c.Require(r.Flags < flagLimit, "unknown flag")
 	if r.Op == Scan {
 		wire.Uint(c, &r.From)
 	}
@@ -121,11 +133,13 @@ func (r *Request) codeArguments(c *wire.Codec) {
 	if r.Flags.Has(IfAtMost) {
 		wire.Int(c, &r.AtMost)
 	}
-	if r.Op >= ReadBatch {
-		c.Bytes(&r.Value, wire.MaxValue)
+	if r.Op.Writes() {
 		wire.Int(c, &r.TTL)
 		wire.Int(c, &r.ExpiresAt)
 		c.Require(r.TTL >= 0 && r.ExpiresAt >= 0, "negative lifetime")
+	}
+	if c.Bool(&r.Searching); r.Searching {
+		wire.Uint(c, &r.Silent)
 	}
 }
 

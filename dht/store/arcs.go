@@ -5,11 +5,8 @@ import "github.com/ringlet-dht/ringlet/dht/ring"
 const lastPoint = ^ring.Point(0)
 
 // Walk calls visit for the entries of arc, in ring order from arc.From and by key within a point,
-// until it returns false. As with View, visit must neither change nor keep the entry's slices, and
-// must not call the table.
-//
-// A walk is not a snapshot: it lets writers in every few hundred entries, though never within a
-// point. An entry that exists throughout is visited exactly once.
+// until it returns false. The entry's slices are the table's own, as with Get, and visit must not
+// change the table.
 //
 // The cost follows the entries visited, so it is cheap to stop and resume with Arc{last, arc.To}.
 // Stop only between points, or the rest of the entries on last are missed; and if last is arc.To
@@ -25,8 +22,6 @@ func (t *Table) walk(arc ring.Arc, visit func(record) bool) {
 }
 
 func (t *Table) walkLeaf(arc ring.Arc, visit func(record) bool) (rest ring.Arc, more bool) {
-	t.mu.RLock()
-	defer t.mu.RUnlock()
 	l := t.leafAt(arc.From + 1)
 	head, rest, more := cut(arc, l.depth)
 	s := t.slots(l.node)
@@ -43,7 +38,7 @@ func (t *Table) walkLeaf(arc ring.Arc, visit func(record) bool) (rest ring.Arc, 
 }
 
 // DeleteFunc deletes the entries of arc for which del returns true. It goes through them as Walk
-// does, with the same rules for del, and lets readers and writers in as it goes.
+// does, with the same rules for del.
 func (t *Table) DeleteFunc(arc ring.Arc, del func(Entry) bool) {
 	for more := true; more; {
 		arc, more = t.deleteInLeaf(arc, del)
@@ -51,8 +46,6 @@ func (t *Table) DeleteFunc(arc ring.Arc, del func(Entry) bool) {
 }
 
 func (t *Table) deleteInLeaf(arc ring.Arc, del func(Entry) bool) (rest ring.Arc, more bool) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
 	l := t.leafAt(arc.From + 1)
 	head, rest, more := cut(arc, l.depth)
 	for i, end := t.bounds(l, head); i < end; {
@@ -67,11 +60,9 @@ func (t *Table) deleteInLeaf(arc ring.Arc, del func(Entry) bool) (rest ring.Arc,
 	return rest, more
 }
 
-// Digest returns the digest of the entries of arc at one instant. It reads only those entries that
+// Digest returns the digest of the entries of arc. It reads only those entries that
 // share a leaf with an end of the arc, a few hundred at most, and never hashes a large value.
 func (t *Table) Digest(arc ring.Arc) Digest {
-	t.mu.RLock()
-	defer t.mu.RUnlock()
 	if arc.Whole() {
 		return t.root.digest
 	}

@@ -13,9 +13,10 @@ func BenchmarkTable(b *testing.B) {
 	for _, n := range []int{100_000, 3_000_000} {
 		b.Run(fmt.Sprint("keys=", n), func(b *testing.B) {
 			table, key, value := filled(n, 100), make([]byte, 16), noise(100)
-			b.Run("View", func(b *testing.B) {
+			b.Run("Get", func(b *testing.B) {
 				for b.Loop() {
-					table.View(numbered(rand.IntN(n), key, nil).Point, key, func(e Entry) { copy(value, e.Value) })
+					e, _ := table.Get(numbered(rand.IntN(n), key, nil).Point, key)
+					copy(value, e.Value)
 				}
 			})
 			b.Run("Put", func(b *testing.B) {

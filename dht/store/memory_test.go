@@ -60,7 +60,8 @@ func TestClusteredPointsStayCheap(t *testing.T) {
 func TestLargeValuesNeverMove(t *testing.T) {
 	table, key, value := New(), make([]byte, 16), noise(maxShared)
 	address := func() (first *byte) {
-		table.View(numbered(1, key, nil).Point, key, func(e Entry) { first = &e.Value[0] })
+		e, _ := table.Get(numbered(1, key, nil).Point, key)
+		first = &e.Value[0]
 		return first
 	}
 	table.Put(numbered(0, key, value))
@@ -83,7 +84,7 @@ func TestNoAllocations(t *testing.T) {
 		table.Put(e)
 		table.Delete(e.Point, key)
 		table.Put(e)
-		table.View(e.Point, key, func(seen Entry) { e.Version = seen.Version })
+		table.Get(e.Point, key)
 	}); allocs > 0 {
 		t.Errorf("%v allocations", allocs)
 	}

@@ -7,18 +7,14 @@ import (
 
 // A pagePool recycles emptied pages. Simply dropping them would let the process double in size
 // before the collector ran, and keeping them for good would never let it shrink; a sync.Pool
-// keeps them for two collections. It is safe for concurrent use.
+// keeps them for two collections.
 type pagePool struct {
-	mu     sync.Mutex
 	bySize map[int]*sync.Pool // of pointers to a first byte: pooling a slice would allocate
 }
 
 // get returns a page of the given size, not zeroed.
 func (p *pagePool) get(size int) []byte {
-	p.mu.Lock()
-	pool := p.bySize[size]
-	p.mu.Unlock()
-	if pool != nil {
+	if pool := p.bySize[size]; pool != nil {
 		if first, ok := pool.Get().(*byte); ok {
 			return unsafe.Slice(first, size)
 		}
@@ -27,8 +23,6 @@ func (p *pagePool) get(size int) []byte {
 }
 
 func (p *pagePool) put(data []byte) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
 	if p.bySize == nil {
 		p.bySize = make(map[int]*sync.Pool)
 	}

@@ -27,12 +27,8 @@ func (t *Table) stamp(r record) {
 
 // Touch marks the entry for key at p as just used, as a Put does.
 func (t *Table) Touch(p ring.Point, key []byte) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	l := t.leafAt(p)
-	s := t.slots(l.node)
-	if i, found := t.search(s, l.tag(p), p, key); found {
-		t.stamp(t.record(s.ref(i)))
+	if r := t.find(p, key); r != nil {
+		t.stamp(r)
 	}
 }
 

@@ -15,18 +15,13 @@
 package store
 
 import (
-	"bytes"
-	"sync"
 	"unsafe"
 
 	"github.com/ringlet-dht/ringlet/dht/ring"
 )
 
-// A Table holds entries. Make one with New. It is safe for concurrent use: reads share one lock,
-// which a write holds alone. So the functions passed to its methods should be quick, and must not
-// call the table.
+// A Table holds entries. Make one with New. It is not safe for concurrent use.
 type Table struct {
-	mu       sync.RWMutex
 	root     node
 	branches int
 	records  heap
@@ -43,51 +38,35 @@ func New() *Table {
 	return t
 }
 
-// View calls see with the entry for key at p, if there is one. The entry's slices are the table's
-// own memory: see must neither change nor keep them, and must not call the table.
-func (t *Table) View(p ring.Point, key []byte, see func(Entry)) (found bool) {
-	t.mu.RLock()
-	defer t.mu.RUnlock()
-	l := t.leafAt(p)
-	s := t.slots(l.node)
-	i, found := t.search(s, l.tag(p), p, key)
-	if found {
-		see(t.record(s.ref(i)).entry())
+// Get returns the entry for key at p, and whether there is one. The entry's slices are the table's
+// own memory: they must not be changed, and are good only until the table next changes.
+func (t *Table) Get(p ring.Point, key []byte) (Entry, bool) {
+	if r := t.find(p, key); r != nil {
+		return r.entry(), true
 	}
-	return found
+	return Entry{}, false
 }
 
-// Get returns a copy of the entry for key at p, and whether there is one.
-func (t *Table) Get(p ring.Point, key []byte) (Entry, bool) {
-	var copied Entry
-	found := t.View(p, key, func(e Entry) {
-		both := bytes.Join([][]byte{e.Key, e.Value}, nil)
-		n := len(e.Key)
-		copied = e
-		copied.Key, copied.Value = both[:n:n], both[n:]
-	})
-	return copied, found
+// find returns the record of key at p, or nil.
+func (t *Table) find(p ring.Point, key []byte) record {
+	l := t.leafAt(p)
+	s := t.slots(l.node)
+	if i, found := t.search(s, l.tag(p), p, key); found {
+		return t.record(s.ref(i))
+	}
+	return nil
 }
 
 // Put stores a copy of e, replacing any entry with the same point and key whatever its version.
 // It reports whether there was one, and that one's ExpiresAt. Limits on the sizes of keys and values
-// are the caller's to enforce.
+// are the caller's to enforce. The slices of e must not be the table's own.
 func (t *Table) Put(e Entry) (replaced bool, expiresAt int64) {
 	sum, size := e.Sum(), cellSize(recordSize(&e))
-	var large record
-	if size > maxShared {
-		// Copying megabytes takes milliseconds, so it is done outside the lock.
-		large = t.spare.get(size)
-		large.write(&e, sum)
-	}
-
-	t.mu.Lock()
-	defer t.mu.Unlock()
 	l := t.leafWithRoom(e.Point)
 	s := t.slots(l.node)
 	i, found := t.search(s, l.tag(e.Point), e.Point, e.Key)
 	if !found {
-		t.insertSlot(l, i, e.Point, t.newRecord(&e, sum, size, large))
+		t.insertSlot(l, i, e.Point, t.newRecord(&e, sum, size))
 		t.account(e.Point, Digest{sum, 1, uint64(size + slotSize)})
 		return false, 0
 	}
@@ -95,20 +74,18 @@ func (t *Table) Put(e Entry) (replaced bool, expiresAt int64) {
 	old := t.record(oldRef)
 	_, _, expiresAt = old.parts()
 	t.account(e.Point, Digest{Sum: sum - old.sum(), Bytes: uint64(size - len(old))})
-	if large == nil && len(old) == size {
+	if len(old) == size {
 		old.write(&e, sum)
 		t.stamp(old)
 		return true, expiresAt
 	}
-	s.set(i, s.tag(i), t.newRecord(&e, sum, size, large))
+	s.set(i, s.tag(i), t.newRecord(&e, sum, size))
 	t.freeRecord(oldRef)
 	return true, expiresAt
 }
 
 // Delete removes the entry for key at p, and reports whether there was one.
 func (t *Table) Delete(p ring.Point, key []byte) (found bool) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
 	l := t.leafAt(p)
 	i, found := t.search(t.slots(l.node), l.tag(p), p, key)
 	if found {
@@ -120,28 +97,20 @@ func (t *Table) Delete(p ring.Point, key []byte) (found bool) {
 
 // Len returns the number of entries.
 func (t *Table) Len() int {
-	t.mu.RLock()
-	defer t.mu.RUnlock()
 	return int(t.root.digest.Count)
 }
 
 // Bytes returns the memory that the table holds, overhead included. It falls as entries are
 // deleted: emptied pages, which are reused if needed soon and otherwise collected, do not count.
 func (t *Table) Bytes() int64 {
-	t.mu.RLock()
-	defer t.mu.RUnlock()
 	trie := int64(unsafe.Sizeof(*t)) + int64(t.branches)*int64(unsafe.Sizeof(branch{}))
 	return trie + t.records.bytes() + t.leaves.bytes()
 }
 
 func (t *Table) record(r ref) record { return t.records.cell(r) }
 
-// newRecord stores e in a cell of the given size, unless it is already written in large.
-func (t *Table) newRecord(e *Entry, sum uint64, size int, large record) ref {
-	if large != nil {
-		t.stamp(large)
-		return t.records.addPage(large, size)
-	}
+// newRecord stores e in a cell of the given size.
+func (t *Table) newRecord(e *Entry, sum uint64, size int) ref {
 	r := t.records.alloc(size)
 	t.record(r).write(e, sum)
 	t.stamp(t.record(r))

@@ -3,8 +3,6 @@ package store
 import (
 	"bytes"
 	"encoding/binary"
-	"math/rand/v2"
-	"sync"
 	"testing"
 
 	"github.com/ringlet-dht/ringlet/dht/ring"
@@ -52,67 +50,5 @@ func TestExtremeSizes(t *testing.T) {
 				t.Errorf("a key of %d bytes with a value of %d came back wrong", keySize, valueSize)
 			}
 		}
-	}
-}
-
-func TestGetCopies(t *testing.T) {
-	table, key := New(), []byte("k")
-	table.Put(Entry{Key: key, Value: []byte("old")})
-	got, _ := table.Get(0, key)
-	table.Put(Entry{Key: key, Value: []byte("new")})
-	if string(got.Value) != "old" {
-		t.Errorf("a later Put changed the copy to %q", got.Value)
-	}
-}
-
-func TestConcurrentUse(t *testing.T) {
-	t.Parallel()
-	const stable, writers, perWriter = 100, 3, 1000
-	table := filled(stable, 10)
-	var writing, reading sync.WaitGroup
-	for w := range writers {
-		writing.Go(func() {
-			key, first := make([]byte, 16), stable+w*perWriter
-			for range 3 {
-				for i := first; i < first+perWriter; i++ {
-					size := rand.IntN([]int{200, 200, 200, 2 * maxShared}[i%4])
-					e := numbered(i, key, bytes.Repeat([]byte{byte(i)}, size))
-					table.Put(e)
-					if got, found := table.Get(e.Point, key); !found || !equal(got, e) {
-						t.Errorf("entry %d came back wrong", i)
-					}
-				}
-				table.Delete(numbered(first, key, nil).Point, key)
-				table.DeleteFunc(ring.Arc{}, func(e Entry) bool { return e.Version-uint64(first) < perWriter })
-			}
-		})
-	}
-	done := make(chan struct{})
-	reading.Go(func() {
-		for {
-			from, seen := ring.Point(rand.Uint64()), 0
-			table.Walk(ring.Arc{From: from, To: from}, func(e Entry) bool {
-				if e.Version < stable {
-					seen++
-				}
-				return true
-			})
-			if seen != stable {
-				t.Errorf("a walk saw %d of the %d entries that never changed", seen, stable)
-			}
-			table.Digest(ring.Arc{From: from})
-			table.Bytes()
-			select {
-			case <-done:
-				return
-			default:
-			}
-		}
-	})
-	writing.Wait()
-	close(done)
-	reading.Wait()
-	if got, want := table.Digest(ring.Arc{}), filled(stable, 10).Digest(ring.Arc{}); got != want {
-		t.Errorf("the digest is %v, want %v", got, want)
 	}
 }

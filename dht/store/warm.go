@@ -12,8 +12,6 @@ const (
 // follow. Finding an entry takes a chain of cache misses. Here each link of that chain is taken
 // for many points in a row, so that their misses overlap.
 func (t *Table) Warm(points []ring.Point) {
-	t.mu.RLock()
-	defer t.mu.RUnlock()
 	for ; len(points) > 0; points = points[min(len(points), warmedAtOnce):] {
 		t.warm(points[:min(len(points), warmedAtOnce)])
 	}

@@ -17,13 +17,13 @@ var ErrMalformed = errors.New("malformed message")
 // A Codec encodes or decodes one Body at a time. The zero value is ready to use. It must not be
 // copied after its first use, or used by two goroutines at once.
 type Codec struct {
-	buf       buffer
-	enc       *msgpack.Encoder
-	dec       *msgpack.Decoder
-	decoding  bool
-	measuring bool // byte strings are counted in omitted, not copied
-	omitted   int
-	err       error // the first failure; later fields are skipped
+	buf      buffer
+	enc      *msgpack.Encoder
+	dec      *msgpack.Decoder
+	decoding bool
+	cramped  bool // byte strings that outgrow the buffer are counted in omitted, not copied
+	omitted  int
+	err      error // the first failure; later fields are skipped
 }
 
 // Append encodes body after dst. Limits are the decoder's to enforce, so it cannot fail.
@@ -37,11 +37,22 @@ func (c *Codec) Append(dst []byte, body Body) []byte {
 	return dst
 }
 
+// AppendWithin is Append if the result is no larger than dst's capacity. Otherwise it returns nil,
+// and has copied no large byte string. Either way it returns the size of the result.
+func (c *Codec) AppendWithin(dst []byte, body Body) (result []byte, size int) {
+	c.cramped, c.omitted = true, 0
+	result = c.Append(dst, body)
+	c.cramped = false
+	if size = len(result) + c.omitted; size > cap(dst) {
+		return nil, size
+	}
+	return result, size
+}
+
 // Size returns the length of body's encoding, without copying its byte strings.
 func Size(body Body) int {
-	c := &Codec{measuring: true}
-	rest := c.Append(nil, body)
-	return len(rest) + c.omitted
+	_, size := new(Codec).AppendWithin(nil, body)
+	return size
 }
 
 // Decode fills body from the whole of src. Byte slices in body then point into src.
@@ -148,7 +159,7 @@ func (c *Codec) Bytes(v *[]byte, limit int) {
 	} else {
 		c.err = c.enc.EncodeBytesLen(len(*v))
 	}
-	if c.measuring {
+	if c.cramped && len(*v) > cap(c.buf.data)-len(c.buf.data) {
 		c.omitted += len(*v)
 		return
 	}
@@ -223,11 +234,9 @@ func (c *Codec) decodeUint() (n uint64) {
 }
 
 func (c *Codec) take(limit int) []byte {
-	if rest := c.buf.data[c.buf.read:]; c.err == nil && len(rest) >= 2 && rest[0] == msgpcode.Bin8 {
-		if n := int(rest[1]); n <= limit && 2+n <= len(rest) {
-			c.buf.read += 2 + n
-			return rest[2 : 2+n : 2+n]
-		}
+	if short, ok := LeadingBytes(c.buf.data[c.buf.read:]); ok && c.err == nil && len(short) <= limit {
+		c.buf.read += 2 + len(short)
+		return short
 	}
 	start := c.buf.read
 	n := c.length((*msgpack.Decoder).DecodeBytesLen, limit)
@@ -236,6 +245,15 @@ func (c *Codec) take(limit int) []byte {
 		c.buf.read += n
 	}
 	return c.buf.data[start : start+n : start+n]
+}
+
+// LeadingBytes returns the byte string with which src starts, if it has fewer than 256 bytes.
+func LeadingBytes(src []byte) (leading []byte, ok bool) {
+	if len(src) < 2 || src[0] != msgpcode.Bin8 || 2+int(src[1]) > len(src) {
+		return nil, false
+	}
+	end := 2 + int(src[1])
+	return src[2:end:end], true
 }
 
 // length decodes the length of something whose items take at least a byte each. It is zero

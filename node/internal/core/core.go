@@ -71,11 +71,10 @@ type Core struct {
 	stopped    bool
 
 	// Reused for the messages that every write causes.
-	codec      wire.Codec
-	write      replica.Write
-	ack        stream.Ack
-	leadingKey leadingKey
-	stored     replica.Stored
+	codec  wire.Codec
+	writes replica.Writes
+	ack    stream.Ack
+	stored replica.Stored
 }
 
 // New returns a node that is on no ring. Restore its disk, if it has one, and then call one of
@@ -202,8 +201,8 @@ func layer(kind wire.Kind) wire.Kind { return kind - kind%wire.KindsPerLayer }
 func (c *Core) decode(kind wire.Kind, body []byte) (wire.Message, error) {
 	var m wire.Message
 	switch kind {
-	case replica.KindWrite:
-		m = &c.write
+	case replica.KindWrites:
+		m = &c.writes
 	case replica.KindStored:
 		m = &c.stored
 	case stream.KindAck:
@@ -253,7 +252,11 @@ func (c *Core) Flush() {
 		c.custody.Rerouted()
 	}
 	c.custody.Flush()
+	c.Dispatch()
 }
+
+// Dispatch sends the writes that were ordered. It is all of Flush that must follow Serve.
+func (c *Core) Dispatch() { c.streams.Dispatch() }
 
 // Tick lets time pass, and flushes.
 func (c *Core) Tick() {
@@ -274,6 +277,7 @@ func (c *Core) Tick() {
 	c.Flush()
 	c.tickFooting(now)
 	c.tickDeparture(now)
+	c.Dispatch()
 }
 
 // NextTick returns the time, on the monotonic clock, at which Tick is due. Any event may bring

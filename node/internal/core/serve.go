@@ -17,19 +17,15 @@ func (c *Core) Serve(req *protocol.Request, caller protocol.Caller) { c.replica.
 // BytesInFlight returns the size of the writes that are ordered but not yet acknowledged.
 func (c *Core) BytesInFlight() int { return c.replica.BytesInFlight() }
 
-// PointOf returns the point that a message is about, if it is a request, a write or a stored key.
-func (c *Core) PointOf(kind wire.Kind, body []byte) (ring.Point, bool) {
-	if kind != protocol.KindRequest && kind != replica.KindWrite && kind != replica.KindStored {
+// PointOf returns the point that a message is about, if it is a request or a stored entry with a
+// short key.
+func PointOf(kind wire.Kind, body []byte) (ring.Point, bool) {
+	if kind != protocol.KindRequest && kind != replica.KindStored {
 		return 0, false
 	}
-	_, err := c.codec.DecodePrefix(body, &c.leadingKey)
-	return ring.Hash(c.leadingKey), err == nil
+	key, ok := wire.LeadingBytes(body)
+	return ring.Hash(key), ok
 }
-
-// leadingKey is how each of those starts.
-type leadingKey []byte
-
-func (k *leadingKey) Code(c *wire.Codec) { c.Bytes((*[]byte)(k), wire.MaxKey) }
 
 // A redirect is a caller that waits for a lookup.
 type redirect struct {

@@ -8,10 +8,8 @@ import (
 // Handle carries out one of this package's ops, which in has just accepted.
 func (r *Replica) Handle(in *stream.In, op stream.Op) {
 	switch m := op.(type) {
-	case *Write:
-		if _, keeping := r.custody.Admit(in, m.ballot, ring.Arc{From: m.change.Point - 1, To: m.change.Point}); keeping {
-			r.apply(&m.change)
-		}
+	case *Writes:
+		r.onWrites(in, m)
 	case *prune:
 		if _, keeping := r.custody.Admit(in, m.ballot, m.arc); keeping {
 			r.prune(m)
@@ -19,6 +17,24 @@ func (r *Replica) Handle(in *stream.In, op stream.Op) {
 	case *compare:
 		r.onCompare(in, m)
 	}
+}
+
+func (r *Replica) onWrites(in *stream.In, m *Writes) {
+	r.points = r.points[:0]
+	for i := range m.orders {
+		r.points = append(r.points, m.orders[i].change.Point)
+	}
+	r.table.Warm(r.points)
+	for i, point := range r.points {
+		if i > 0 {
+			in.Next()
+		}
+		o := &m.orders[i]
+		if _, keeping := r.custody.Admit(in, o.ballot, ring.Arc{From: point - 1, To: point}); keeping {
+			r.apply(&o.change)
+		}
+	}
+	clear(m.orders) // or they would keep a large frame alive
 }
 
 func (r *Replica) onCompare(in *stream.In, m *compare) {

@@ -28,11 +28,8 @@ type batches struct {
 	spare    []*batch
 }
 
-// The most batches that are kept for reuse, and the largest.
-const (
-	spareBatches    = 64
-	spareBatchBytes = 64 << 10
-)
+// spareBatches is the most batches that are kept for reuse.
+const spareBatches = 64
 
 func (r *Replica) doBatch(req *protocol.Request, caller protocol.Caller) {
 	s := &r.batches
@@ -112,7 +109,7 @@ func (b *batch) answered() {
 	}
 	r := b.replica
 	r.answer(b.caller, 0, false, protocol.Reply{Value: b.results})
-	if b.caller = (protocol.Caller{}); len(r.batches.spare) < spareBatches && cap(b.results) <= spareBatchBytes {
+	if b.caller = (protocol.Caller{}); len(r.batches.spare) < spareBatches && cap(b.results) <= keptBytes {
 		r.batches.spare = append(r.batches.spare, b)
 	}
 }

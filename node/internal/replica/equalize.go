@@ -164,10 +164,11 @@ func orRefusal(a stream.Answer) stream.Answer {
 // What the other side should not have is pruned afterwards: a copy is never wiped first.
 func (e *Equalizer) sendEntries(budget int) (sent int) {
 	next := &e.unequal[len(e.unequal)-1]
-	write, covered := Write{ballot: e.ballot}, prune{ballot: e.ballot}
-	covered.arc = e.replica.walk(next.arc, budget, func(entry store.Entry) int {
-		write.change.Entry = entry
-		e.send(&write, e)
+	r, covered := e.replica, prune{ballot: e.ballot}
+	covered.arc = r.walk(next.arc, budget, func(entry store.Entry) int {
+		r.ordered = order{e.ballot, Stored{Entry: entry}}
+		r.sendOrdered(e, e.out)
+		e.unanswered++
 		e.Sent++
 		sent += entrySize(entry)
 		if !next.empty {

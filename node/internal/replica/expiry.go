@@ -54,9 +54,8 @@ func (r *Replica) reap() {
 	}
 	for _, e := range dead {
 		// One delete may let waiting writes through, to the other keys too.
-		expired := false
-		r.table.View(e.Point, e.Key, func(now store.Entry) { expired = r.expired(now.ExpiresAt) })
-		if svc := r.serving(e.Point); svc != nil && expired {
+		now, _ := r.table.Get(e.Point, e.Key)
+		if svc := r.serving(e.Point); svc != nil && r.expired(now.ExpiresAt) {
 			r.expire(svc, e.Point, e.Key)
 		}
 	}

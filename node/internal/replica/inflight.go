@@ -18,7 +18,7 @@ const (
 // inFlight is the writes that are ordered but not yet acknowledged.
 type inFlight struct {
 	all    []*write
-	latest map[ring.Point]*write // what a read of that point must wait for
+	latest latest
 	bytes  int
 	growth int64
 	spare  []*write
@@ -48,8 +48,9 @@ type write struct {
 	searching bool
 	readers   []*call
 
-	index   int // in inFlight.all; -1 once the write has ended
-	missing int // backups, and our own disk, that do not have it yet
+	next    *write // in its bucket of inFlight.latest
+	index   int    // in inFlight.all; -1 once the write has ended
+	missing int    // backups, and our own disk, that do not have it yet
 }
 
 func (r *Replica) newWrite(u *update, ballot uint64) *write {
@@ -64,7 +65,8 @@ func (r *Replica) newWrite(u *update, ballot uint64) *write {
 	w.point, w.ballot, w.result, w.growth = u.change.Point, ballot, u.result, max(u.growth, 0)
 	w.size, w.index = len(u.change.Key)+len(u.change.Value)+len(u.result.Value), len(f.all)
 	w.since = r.tickedAt
-	f.all, f.latest[w.point] = append(f.all, w), w
+	f.all = append(f.all, w)
+	f.latest.set(w)
 	f.bytes, f.growth = f.bytes+w.size, f.growth+w.growth
 	return w
 }
@@ -120,9 +122,7 @@ func (r *Replica) remove(w *write) {
 	f.all[w.index], last.index = last, w.index
 	f.all, w.index = f.all[:len(f.all)-1], -1
 	f.release(w)
-	if f.latest[w.point] == w {
-		delete(f.latest, w.point)
-	}
+	f.latest.remove(w)
 }
 
 // tell answers a write's caller, if it still has one.

@@ -2,6 +2,7 @@ package replica
 
 import (
 	"encoding/binary"
+	"slices"
 
 	"github.com/ringlet-dht/ringlet/dht/protocol"
 	"github.com/ringlet-dht/ringlet/dht/ring"
@@ -12,7 +13,7 @@ import (
 
 // This package's kinds of message.
 const (
-	KindWrite = wire.ReplicaKinds + iota
+	KindWrites = wire.ReplicaKinds + iota
 	kindCompare
 	kindDifferences
 	kindPrune
@@ -22,8 +23,8 @@ const (
 // NewMessage returns an empty message or disk entry of one of this package's kinds, or nil.
 func NewMessage(kind wire.Kind) wire.Message {
 	switch kind {
-	case KindWrite:
-		return new(Write)
+	case KindWrites:
+		return new(Writes)
 	case kindCompare:
 		return new(compare)
 	case kindDifferences:
@@ -59,21 +60,42 @@ func (s *Stored) Code(c *wire.Codec) {
 	}
 }
 
-// A Write sets or deletes one key on another node's copy.
-type Write struct {
-	stream.Header
+// An order sets or deletes one key on another node's copy.
+type order struct {
 	ballot uint64
 	change Stored
 }
 
+func (m *order) Code(c *wire.Codec) {
+	wire.Uint(c, &m.ballot)
+	m.change.Code(c)
+}
+
+// maxOrders is more than a run can hold, since an order takes eight bytes at least.
+const maxOrders = 1 << 12
+
+// Writes is a run of orders, as its receiver sees it.
+type Writes struct {
+	stream.Run
+	orders []order
+	codec  wire.Codec
+}
+
 // Kind implements wire.Message.
-func (*Write) Kind() wire.Kind { return KindWrite }
+func (*Writes) Kind() wire.Kind { return KindWrites }
 
 // Code implements wire.Body.
-func (m *Write) Code(c *wire.Codec) {
-	m.change.Code(c) // the key first, as in a request
-	m.Header.Code(c)
-	wire.Uint(c, &m.ballot)
+func (m *Writes) Code(c *wire.Codec) {
+	if m.Run.Code(c); !c.Decoding() {
+		return
+	}
+	m.orders = m.orders[:0]
+	rest, err := m.Ops, error(nil)
+	for n := 0; len(rest) > 0 && n < maxOrders; n++ {
+		m.orders = slices.Grow(m.orders, 1)[:n+1]
+		rest, err = m.codec.DecodePrefix(rest, &m.orders[n])
+	}
+	c.Require(err == nil && len(rest) == 0 && len(m.orders) > 0, "a bad run of writes")
 }
 
 // compare asks which parts of some arcs differ from the sender's copy, at this place in the stream.

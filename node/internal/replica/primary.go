@@ -6,6 +6,7 @@ import (
 	"github.com/ringlet-dht/ringlet/dht/protocol"
 	"github.com/ringlet-dht/ringlet/dht/ring"
 	"github.com/ringlet-dht/ringlet/dht/store"
+	"github.com/ringlet-dht/ringlet/node/internal/stream"
 )
 
 // Do carries out a client's request and answers it exactly once, now or later. It does not keep req.
@@ -60,48 +61,41 @@ func (r *Replica) do(c *call) {
 	}
 }
 
-// view calls see with the entry of c's key, if it has one that has not expired. As with the table's
-// View, see must not call the table or keep the entry.
-func (r *Replica) view(c *call, see func(store.Entry)) (found, expired bool) {
-	found = r.table.View(c.point, c.request.Key, func(e store.Entry) {
-		if expired = r.expired(e.ExpiresAt); !expired {
-			see(e)
-		}
-	})
-	return found && !expired, expired
+// entry returns the entry of c's key, if it has one that has not expired. It is good until the
+// table next changes.
+func (r *Replica) entry(c *call) (e store.Entry, found, expired bool) {
+	e, found = r.table.Get(c.point, c.request.Key)
+	expired = r.expired(e.ExpiresAt)
+	return e, found && !expired, expired
 }
 
 func (r *Replica) doRead(c *call, svc *service) {
-	found, expired := r.view(c, func(e store.Entry) {
-		result := protocol.Reply{Found: true, Version: e.Version, ExpiresAt: e.ExpiresAt}
-		switch req := c.request; {
-		case req.Spurns(e.Value):
-			result.Outcome, result.Number = protocol.Long, int64(len(e.Value))
-		case req.Op == protocol.Stat:
-			result.Number = int64(len(e.Value))
-		case req.Op == protocol.Watch && req.Version == e.Version:
-			r.watch(c, svc, result)
-			return
-		case !c.fits(e.Value):
-			return
-		default:
-			result.Value = e.Value
-		}
-		r.answerRead(c, svc, result)
-	})
-	switch absent := (protocol.Reply{Outcome: protocol.NotFound}); {
-	case found:
-		if r.room.Evict && c.request.Op == protocol.Get {
-			r.table.Touch(c.point, c.request.Key)
-		}
-	case expired:
-		r.expire(svc, c.point, c.request.Key)
-		r.do(c)
-	case c.request.Op == protocol.Watch && c.request.Version == 0:
-		r.watch(c, svc, absent)
-	default:
-		r.answerRead(c, svc, absent)
+	req := c.request
+	e, found, expired := r.entry(c)
+	result := protocol.Reply{Found: found, Version: e.Version, ExpiresAt: e.ExpiresAt}
+	if !found {
+		result.Outcome = protocol.NotFound
+	} else if r.room.Evict && req.Op == protocol.Get {
+		r.table.Touch(c.point, req.Key)
 	}
+	switch {
+	case expired:
+		r.expire(svc, c.point, req.Key)
+		r.do(c)
+		return
+	case found && req.Spurns(e.Value):
+		result.Outcome, result.Number = protocol.Long, int64(len(e.Value))
+	case req.Op == protocol.Stat:
+		result.Number = int64(len(e.Value))
+	case req.Op == protocol.Watch && req.Version == e.Version:
+		r.watch(c, svc, result)
+		return
+	case !c.fits(e.Value):
+		return
+	default:
+		result.Value = e.Value
+	}
+	r.answerRead(c, svc, result)
 }
 
 func (r *Replica) doWrite(c *call, svc *service) {
@@ -115,13 +109,16 @@ func (r *Replica) doWrite(c *call, svc *service) {
 		return
 	}
 	var u update
-	var found, expired bool
+	var old *store.Entry
+	var expired bool
 	if !blind(c.request) {
-		found, expired = r.view(c, func(old store.Entry) { u.decide(c.request, &old, r.wallMillis) })
+		var e store.Entry
+		var found bool
+		if e, found, expired = r.entry(c); found {
+			old = &e
+		}
 	}
-	if !found {
-		u.decide(c.request, nil, r.wallMillis)
-	}
+	u.decide(c.request, old, r.wallMillis)
 	if u.change.Point = c.point; c.batch != nil && c.request.Op > protocol.Delete {
 		c.batch.room -= len(u.change.Value) // a few bytes can ask for a great deal of copying
 	}
@@ -142,24 +139,32 @@ func (r *Replica) doWrite(c *call, svc *service) {
 func (r *Replica) order(svc *service, u *update, caller protocol.Caller, searching bool) {
 	u.change.Version = r.mark + 1
 	u.result.Version, u.result.ExpiresAt = u.change.Version, u.change.ExpiresAt
-	r.write = Write{ballot: svc.ballot.Number, change: u.change}
-	if r.apply(&r.write.change) {
+	r.ordered = order{svc.ballot.Number, u.change}
+	if r.apply(&r.ordered.change) {
 		u.result.Found = true // which a blind write did not look up
 	}
 
 	w := r.newWrite(u, svc.ballot.Number)
 	w.caller, w.searching, w.missing = caller, searching, len(svc.backups)+1
-	for _, backup := range svc.backups {
-		backup.Send(&r.write, w)
-	}
-	r.write = Write{}
+	r.sendOrdered(w, svc.backups...)
 	r.env.Disk.Sync(w.synced)
+}
+
+// sendOrdered sends r.ordered to some backups, and tells w how it ended on each.
+func (r *Replica) sendOrdered(w stream.Waiter, backups ...*stream.Out) {
+	if len(backups) > 0 {
+		r.encoded = r.codec.Append(r.encoded[:0], &r.ordered)
+	}
+	for _, backup := range backups {
+		backup.Gather(KindWrites, r.encoded, w)
+	}
+	r.ordered.change.Key, r.ordered.change.Value = nil, nil
 }
 
 // answerRead gives out what was just read, once any write to the key is acknowledged, and only
 // under a lease.
 func (r *Replica) answerRead(c *call, svc *service, result protocol.Reply) {
-	r.answerAfter(r.inFlight.latest[c.point], c, svc, result)
+	r.answerAfter(r.inFlight.latest.at(c.point), c, svc, result)
 }
 
 func (r *Replica) answerAfter(w *write, c *call, svc *service, result protocol.Reply) {

@@ -18,6 +18,9 @@ import (
 	"github.com/ringlet-dht/ringlet/transport/wire"
 )
 
+// keptBytes is the largest buffer that is kept for long.
+const keptBytes = 64 << 10
+
 // Custody is what a replica asks of the layers that decide who serves.
 type Custody interface {
 	// LeaseHeld reports whether this member holds its lease now.
@@ -54,8 +57,11 @@ type Replica struct {
 	tickedAt, leasedAt time.Duration // the last tick, and the last at which the lease was held
 
 	// Reused, so that a request allocates nothing.
-	write Write
-	reply protocol.Reply
+	codec   wire.Codec
+	ordered order
+	encoded []byte // ordered, on its way to the backups
+	points  []ring.Point
+	reply   protocol.Reply
 }
 
 // A service is how this node leads an arc. Requests for an arc without one go elsewhere.
@@ -69,7 +75,7 @@ type service struct {
 // New returns a replica of nothing.
 func New(env host.Env, custody Custody, limit Limit) *Replica {
 	r := &Replica{env: env, custody: custody, tickedAt: env.Now(), table: store.New(), room: room{Limit: limit}}
-	r.inFlight.latest, r.watchers.at = map[ring.Point]*write{}, map[ring.Point][]*call{}
+	r.inFlight.latest.seed, r.watchers.at = env.Rand.Uint64()|1, map[ring.Point][]*call{}
 	return r
 }
 
@@ -143,6 +149,9 @@ func (r *Replica) Tick(stalled bool) {
 	r.reap()
 	r.tickRoom()
 	r.tickYielding()
+	if cap(r.encoded) > keptBytes {
+		r.encoded = nil
+	}
 }
 
 // Busy reports whether the replica needs frequent ticks.

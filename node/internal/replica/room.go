@@ -7,7 +7,6 @@ import (
 
 	"github.com/ringlet-dht/ringlet/dht/protocol"
 	"github.com/ringlet-dht/ringlet/dht/ring"
-	"github.com/ringlet-dht/ringlet/dht/store"
 )
 
 // An ordered write is never refused, so the primary makes sure of room on every holder first. Backups
@@ -121,11 +120,11 @@ func (r *Replica) admit(c *call, svc *service, u *update) bool {
 	u.growth = u.change.Footprint()
 	if r.leastFree(svc) < freeShare*(r.inFlight.growth+u.growth)+r.slack() {
 		r.Free()
-		r.table.View(c.point, u.change.Key, func(old store.Entry) {
+		if old, found := r.table.Get(c.point, u.change.Key); found {
 			if u.growth -= old.Footprint(); len(u.change.Value) <= len(old.Value) {
 				u.growth = 0 // a lifetime can always be set
 			}
-		})
+		}
 	}
 	if u.growth <= 0 {
 		return true

@@ -4,7 +4,6 @@ import (
 	"github.com/ringlet-dht/ringlet/dht/history"
 	"github.com/ringlet-dht/ringlet/dht/protocol"
 	"github.com/ringlet-dht/ringlet/dht/ring"
-	"github.com/ringlet-dht/ringlet/dht/store"
 	"github.com/ringlet-dht/ringlet/node/internal/lease"
 	"github.com/ringlet-dht/ringlet/node/internal/replica"
 	"github.com/ringlet-dht/ringlet/transport/wire"
@@ -140,7 +139,9 @@ func (c *checker) checkCopy(p *probe, m *machine) {
 		return
 	}
 	has := p.deleted // if it has no value, the best that it can have is the last delete
-	m.core.Table().View(p.point, p.key, func(e store.Entry) { has = e.Version })
+	if e, found := m.core.Table().Get(p.point, p.key); found {
+		has = e.Version
+	}
 	if want := p.confirmed[v.epoch.Ballot.Era]; has < want {
 		c.world.violate("I1: live holder %v has version %d of %s, but a caller has seen %d", m, has, p.key, want)
 	}

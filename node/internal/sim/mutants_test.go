@@ -25,7 +25,7 @@ func TestMutantsAreCaught(t *testing.T) {
 		},
 		{
 			"read waits for the write", "replica/primary.go",
-			"r.answerAfter(r.inFlight.latest[c.point],", "r.answerAfter(nil,",
+			"r.answerAfter(r.inFlight.latest.at(c.point),", "r.answerAfter(nil,",
 		},
 		{
 			"read checks the lease", "replica/primary.go",

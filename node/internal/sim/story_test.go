@@ -103,7 +103,7 @@ func TestStoryFenceFromThePast(t *testing.T) {
 	// Broken streams drive the primary's ballot far above any that the backup has seen.
 	toBackup := func(p *packet) bool { return p.from == primary && p.to == backup && p.lane == wire.Data }
 	showsBallot := func(p *packet) bool { return p.from == primary && (p.is("*custody.report") || p.is("*custody.fence")) }
-	s.filter(never, func(p *packet) bool { return showsBallot(p) || p.is("*replica.Write") })
+	s.filter(never, func(p *packet) bool { return showsBallot(p) || p.is("*stream.Run") })
 	s.callers.begin(history.Op{Key: string(s.key.key), Kind: history.Put}, s.key, 0, primary, func() {})
 	s.runFor(60 * period)
 

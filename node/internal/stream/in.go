@@ -26,16 +26,21 @@ func (s *Streams) Accept(from wire.Peer, op Op) *In {
 			return nil
 		}
 		if h.seq == in.received+1 {
-			if in.received == in.answered {
-				s.unanswered = append(s.unanswered, in)
-			}
-			in.received++
+			in.Next()
 			return in
 		}
 		in.broken = true
 	}
 	s.env.Net.Send(from, wire.Data, &Broken{h.stream})
 	return nil
+}
+
+// Next accepts the op that follows in a Run, of which Accept takes only the first.
+func (in *In) Next() {
+	if in.received == in.answered {
+		in.streams.unanswered = append(in.streams.unanswered, in)
+	}
+	in.received++
 }
 
 // Answer answers the op that was accepted last, once everything saved so far is on disk.

@@ -36,6 +36,7 @@ type Streams struct {
 	outs           host.Roster[Out]
 	ins            host.Roster[In]
 	unanswered     []*In
+	gathering      []*Out
 	free, toldFree int64
 }
 
@@ -51,11 +52,12 @@ type Out struct {
 	// in it until the next.
 	Free int64
 
-	net            host.Network
+	streams        *Streams
 	id             uint32
 	sent, answered uint64
 	waiters        []Waiter // a circular queue, by sequence number; its length is a power of two
 	broken         bool
+	run            Run // gathered, and not sent yet
 
 	// For noticing that answers have stopped.
 	answeredAtTick uint64
@@ -66,7 +68,7 @@ type Out struct {
 func (s *Streams) To(peer wire.Peer) *Out {
 	out := s.outs.Get(peer.ID)
 	if out == nil {
-		out = &Out{Peer: peer, net: s.env.Net, id: s.env.Rand.Uint32(), waiters: make([]Waiter, 8)}
+		out = &Out{Peer: peer, streams: s, id: s.env.Rand.Uint32(), waiters: make([]Waiter, 8)}
 		s.outs.Set(peer.ID, out)
 	}
 	return out
@@ -77,14 +79,20 @@ func (o *Out) Send(op Op, w Waiter) {
 	if o.broken {
 		return
 	}
+	o.sendRun()
+	*op.header() = o.next(w)
+	o.streams.env.Net.Send(o.Peer, wire.Data, op)
+}
+
+// next gives an op its place in the stream.
+func (o *Out) next(w Waiter) Header {
 	if size := uint64(len(o.waiters)); o.sent-o.answered == size {
 		// Doubling by repetition leaves every waiter where its number finds it.
 		o.waiters = append(o.waiters[:size:size], o.waiters...)
 	}
 	o.sent++
 	*o.waiter(o.sent) = w
-	*op.header() = Header{o.id, o.sent}
-	o.net.Send(o.Peer, wire.Data, op)
+	return Header{o.id, o.sent}
 }
 
 // Poll brings Free up to date, unless an answer is on its way.
