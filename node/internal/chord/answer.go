@@ -14,7 +14,7 @@ func (r *Router) onQuery(from wire.Peer, q *query) {
 	for _, id := range q.Silent {
 		r.suspect(id)
 	}
-	if !q.Without && r.bans.get(from.ID) != nil {
+	if !q.Without && r.bans.Get(from.ID) != nil {
 		r.probe(from)
 	}
 	r.send(from, r.answer(from.ID, q))

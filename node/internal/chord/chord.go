@@ -21,6 +21,7 @@ import (
 
 	"github.com/rs/zerolog"
 
+	"github.com/ringlet-dht/ringlet/dht/protocol"
 	"github.com/ringlet-dht/ringlet/dht/ring"
 	"github.com/ringlet-dht/ringlet/node/internal/host"
 	"github.com/ringlet-dht/ringlet/transport/wire"
@@ -28,11 +29,13 @@ import (
 
 // Limits on a Config.
 const (
-	MaxPositions  = 1024
+	MaxPositions  = protocol.MaxPositions
 	MaxSuccessors = 32
-	MaxZone       = 255 // bytes in the name of a zone
-	MaxZones      = 7
+	MaxZones      = protocol.MaxReplicas
 )
+
+// maxPeers limits the peers that are watched at once, and those that are banned.
+const maxPeers = 4096
 
 // A Node is a peer and its failure domain.
 type Node struct {
@@ -97,8 +100,8 @@ type Router struct {
 	paced      int      // updates sent since pacedSince
 	pacedSince time.Duration
 
-	watches roster[watch]
-	bans    roster[ban]
+	watches host.Roster[watch]
+	bans    host.Roster[ban]
 	lost    lostPeers
 
 	lookups    []*lookup // sorted by id
@@ -182,7 +185,7 @@ func (r *Router) Tick() (busy bool) {
 	r.tickLookups(now)
 	r.fillFingers()
 	// A routine check is normally answered before the next tick, so it does not count as busy.
-	busy = len(r.watches) > 0 || len(r.lookups) > 0 || r.fingers.missing && r.state == member
+	busy = r.watches.Len() > 0 || len(r.lookups) > 0 || r.fingers.missing && r.state == member
 	if r.state == member || r.state == withdrawn {
 		r.tickLost(now)
 		r.tickIdle(now)

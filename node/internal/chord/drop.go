@@ -16,6 +16,7 @@ const (
 
 // A ban keeps a dropped node from being learned again from the stale lists of others.
 type ban struct {
+	node  wire.NodeID
 	until time.Duration
 	left  term // the term in which it withdrew, if it did
 }
@@ -70,10 +71,10 @@ func (r *Router) drop(id wire.NodeID) {
 
 // banish bans a node and removes it. It returns the positions whose gap ahead needs mending.
 func (r *Router) banish(id wire.NodeID) (gaps []int) {
-	if b, added := r.bans.put(id); added {
-		b.until = r.now() + banPeriods*r.cfg.Period
+	if r.bans.Get(id) == nil && r.bans.Len() < maxPeers {
+		r.bans.Set(id, &ban{node: id, until: r.now() + banPeriods*r.cfg.Period})
 	}
-	r.watches.delete(id)
+	r.watches.Delete(id)
 	delete(r.greeted, id)
 	for _, l := range r.lookups {
 		if l.awaited != nil && l.awaited.ID == id {
@@ -86,7 +87,7 @@ func (r *Router) banish(id wire.NodeID) (gaps []int) {
 // banned reports whether hearsay about a peer must be ignored. The peer is then probed, as it
 // may be listed because it is back.
 func (r *Router) banned(peer wire.Peer) bool {
-	if r.bans.get(peer.ID) == nil {
+	if r.bans.Get(peer.ID) == nil {
 		return false
 	}
 	r.probe(peer)
@@ -96,25 +97,29 @@ func (r *Router) banned(peer wire.Peer) bool {
 // heard notes a member's own word, which lifts any ban. It reports false for a message that
 // the sender's goodbye has overtaken.
 func (r *Router) heard(from wire.Peer, t term) bool {
-	if w := r.watches.get(from.ID); w != nil {
+	if w := r.watches.Get(from.ID); w != nil {
 		w.peer = from
 	}
-	b := r.bans.get(from.ID)
+	b := r.bans.Get(from.ID)
 	if b == nil {
 		return true
 	}
 	if b.left.withdrawn() && t == b.left-1 {
 		return false
 	}
-	r.bans.delete(from.ID)
+	r.bans.Delete(from.ID)
 	r.refetchFiltered()
 	return true
 }
 
 func (r *Router) expireBans(now time.Duration) {
-	n := len(r.bans)
-	r.bans = slices.DeleteFunc(r.bans, func(b rostered[ban]) bool { return now >= b.value.until })
-	if len(r.bans) < n {
+	before := r.bans.Len()
+	for b := range r.bans.All() {
+		if now >= b.until {
+			r.bans.Delete(b.node)
+		}
+	}
+	if r.bans.Len() < before {
 		r.refetchFiltered()
 	}
 }
@@ -139,8 +144,8 @@ func (r *Router) tickLost(now time.Duration) {
 // Pardon says that another layer has heard from a node. If it was dropped for its silence, others'
 // word for it is believed again: a router that has withdrawn may never hear from it directly.
 func (r *Router) Pardon(id wire.NodeID) {
-	if b := r.bans.get(id); b != nil && b.left == 0 {
-		r.bans.delete(id)
+	if b := r.bans.Get(id); b != nil && b.left == 0 {
+		r.bans.Delete(id)
 		r.refetchFiltered()
 		r.flush()
 	}

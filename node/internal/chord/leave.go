@@ -1,6 +1,9 @@
 package chord
 
-import "github.com/ringlet-dht/ringlet/transport/wire"
+import (
+	"github.com/ringlet-dht/ringlet/node/internal/host"
+	"github.com/ringlet-dht/ringlet/transport/wire"
+)
 
 // Withdraw takes our positions off the ring. The router goes on finding the way, for Lookup and
 // for others, but never names this node again until Join or Found is called.
@@ -10,10 +13,10 @@ func (r *Router) Withdraw() {
 	}
 	r.enter(withdrawn)
 	r.stopPlacing()
-	r.watches = nil
+	r.watches = host.Roster[watch]{}
 	bye := r.farewell()
 	for peer := range r.adjacent() {
-		if r.watches.get(peer.ID) == nil {
+		if r.watches.Get(peer.ID) == nil {
 			r.send(peer, bye)
 			r.probe(peer) // to learn that it has heard, and whether it is staying
 		}
@@ -44,7 +47,7 @@ func (r *Router) onLeave(from wire.Peer, m *leave) {
 		r.cfg.Log.Info().Stringer("node", from.ID).Str("addr", from.Addr).Msg("node left")
 	}
 	gaps := r.banish(from.ID)
-	if b := r.bans.get(from.ID); b != nil {
+	if b := r.bans.Get(from.ID); b != nil {
 		b.left = m.Term
 	}
 	r.lost.delete(from.ID)

@@ -126,7 +126,7 @@ func (r *Router) extend(i int, s side) bool {
 // position i, and not banned.
 func (r *Router) believable(i int, entries []Entry) (kept []Entry) {
 	for _, e := range entries {
-		if e.ID != r.cfg.Self.ID && r.inGap(i, ahead, e.place()) && r.bans.get(e.ID) == nil {
+		if e.ID != r.cfg.Self.ID && r.inGap(i, ahead, e.place()) && r.bans.Get(e.ID) == nil {
 			kept = append(kept, e)
 		}
 	}

@@ -193,8 +193,8 @@ func (r *Router) follow(l *lookup, a *answer) {
 				c.lead = lead
 			}
 		} else if lead.ID != r.cfg.Self.ID {
-			w := r.watches.get(lead.ID)
-			silent := r.bans.get(lead.ID) != nil || w != nil && w.unanswered > 1
+			w := r.watches.Get(lead.ID)
+			silent := r.bans.Get(lead.ID) != nil || w != nil && w.unanswered > 1
 			l.candidates = append(l.candidates, &candidate{lead: lead, silent: silent})
 		}
 	}

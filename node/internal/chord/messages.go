@@ -1,6 +1,7 @@
 package chord
 
 import (
+	"github.com/ringlet-dht/ringlet/dht/protocol"
 	"github.com/ringlet-dht/ringlet/dht/ring"
 	"github.com/ringlet-dht/ringlet/transport/wire"
 )
@@ -204,7 +205,7 @@ func (p *place) code(c *wire.Codec) {
 // Code implements wire.Body.
 func (n *Node) Code(c *wire.Codec) {
 	n.Peer.Code(c)
-	c.String(&n.Zone, MaxZone)
+	c.String(&n.Zone, protocol.MaxZone)
 }
 
 // Code implements wire.Body.

@@ -23,19 +23,21 @@ type watch struct {
 }
 
 // watch has a peer pinged soon, when what is in flight should have arrived.
-func (r *Router) watch(peer wire.Peer) {
-	w, added := r.watches.put(peer.ID)
-	w.peer = peer
-	if added {
-		w.due = r.now() + r.patience()
+func (r *Router) watch(peer wire.Peer) (w *watch, added bool) {
+	if w = r.watches.Get(peer.ID); w != nil {
+		w.peer = peer
+		return w, false
 	}
+	w = &watch{peer: peer, due: r.now() + r.patience()}
+	if r.watches.Len() < maxPeers {
+		r.watches.Set(peer.ID, w)
+	}
+	return w, true
 }
 
 // probe pings a peer now, unless it is watched already.
 func (r *Router) probe(peer wire.Peer) {
-	w, added := r.watches.put(peer.ID)
-	w.peer = peer
-	if added {
+	if w, added := r.watch(peer); added {
 		r.ping(w)
 	}
 }
@@ -67,7 +69,7 @@ func (r *Router) onPing(from wire.Peer, m *ping) {
 			return
 		}
 		// A ping shows only that the sender can talk. It is back once it shows that it hears.
-		if r.bans.get(from.ID) != nil || r.lost.has(from.ID) {
+		if r.bans.Get(from.ID) != nil || r.lost.has(from.ID) {
 			r.probe(from)
 		}
 		if m.Lost {
@@ -83,10 +85,10 @@ func (r *Router) onPong(from wire.Peer, m *pong) {
 	if r.state == member && r.lost.has(from.ID) {
 		r.audit(from)
 	}
-	w := r.watches.get(from.ID)
+	w := r.watches.Get(from.ID)
 	switch {
 	case m.Digest == r.digest(from.ID):
-		r.watches.delete(from.ID)
+		r.watches.Delete(from.ID)
 	case w != nil && w.unanswered > 0:
 		w.unanswered = 0
 		r.resync(from)
@@ -95,9 +97,9 @@ func (r *Router) onPong(from wire.Peer, m *pong) {
 
 func (r *Router) tickWatches(now time.Duration) {
 	var due []*watch
-	for _, w := range r.watches {
-		if now >= w.value.due {
-			due = append(due, w.value)
+	for w := range r.watches.All() {
+		if now >= w.due {
+			due = append(due, w)
 		}
 	}
 	for _, w := range due {
@@ -180,8 +182,8 @@ func (r *Router) pingNext() {
 
 // wake follows a pause of our own. The silence was our doing, and we may have been dropped.
 func (r *Router) wake() {
-	for _, w := range r.watches {
-		w.value.unanswered = 0
+	for w := range r.watches.All() {
+		w.unanswered = 0
 	}
 	if r.state == member {
 		r.probeNeighbours()

@@ -25,9 +25,8 @@ type departure struct {
 }
 
 // Leave hands this node's arcs over, waits until records and juries have let it go, and passes a
-// verdict on itself. Its copies are first made again elsewhere.
-// It calls done with nil when the node can stop, or with the
-// reason why it cannot leave. Either way the next call is Stop, or after a failure Stay.
+// verdict on itself. Its copies are first made again elsewhere. It calls done with nil when the node
+// can stop, or with the reason why it cannot leave. The next call is Stop, or after a failure Stay.
 func (c *Core) Leave(done func(error)) { c.depart(lease.ForGood, done) }
 
 // GoAway is Leave for a node that keeps its files and means to return.

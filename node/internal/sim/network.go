@@ -1,7 +1,6 @@
 package sim
 
 import (
-	"fmt"
 	"time"
 
 	"github.com/ringlet-dht/ringlet/transport/wire"
@@ -36,9 +35,6 @@ type packet struct {
 	message  wire.Message // valid only while it is being intercepted
 	encoded
 }
-
-// is reports whether the message has the given Go type, such as "*custody.install".
-func (p *packet) is(name string) bool { return fmt.Sprintf("%T", p.message) == name }
 
 func (n *network) link(from, to *machine) *link {
 	key := [2]int{from.index, to.index}

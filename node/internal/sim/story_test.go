@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"fmt"
 	"slices"
 	"testing"
 	"time"
@@ -162,3 +163,6 @@ func TestStoryInstallFromThePast(t *testing.T) {
 func (s *story) concernsKey(primary, newcomer *machine) bool {
 	return slices.Contains(primary.view(s.key.point).record.Peers(), newcomer.peer)
 }
+
+// is reports whether the message has the given Go type, such as "*custody.install".
+func (p *packet) is(name string) bool { return fmt.Sprintf("%T", p.message) == name }
