@@ -13,7 +13,8 @@ import (
 )
 
 // setAside saves this node's copy of an arc that an operator's recover has restarted without it,
-// as a dump file in the data directory. It runs under the engine's lock.
+// as a dump file in the data directory. It runs under the engine's lock, and so stalls the node: the
+// copy is deleted in the same event, and must be safe by then.
 func (n *Node) setAside(arc ring.Arc) {
 	if n.client.Cache() {
 		n.outdated = append(n.outdated, arc)

@@ -1,13 +1,11 @@
 package node_test
 
 import (
-	"bytes"
 	"context"
 	"fmt"
 	"net"
 	"net/netip"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -39,9 +37,7 @@ type launch struct {
 	node  *node.Node
 	err   error
 	kill  func()
-
-	mu  sync.Mutex
-	log bytes.Buffer
+	log   transcript
 }
 
 func hostIP(i int) string { return strings.TrimSuffix(addr(i), ":7400") }
@@ -55,7 +51,7 @@ func (s site) launch(i int, cfg node.Config) *launch {
 	if cfg.Listen == "" {
 		cfg.Listen = addr(i)
 	}
-	cfg.Memory, cfg.Positions, cfg.Log = true, 2, zerolog.New(l).Level(zerolog.InfoLevel)
+	cfg.Memory, cfg.Positions, cfg.Log = true, 2, zerolog.New(&l.log).Level(zerolog.InfoLevel)
 	ctx, cancel := context.WithTimeout(s.t.Context(), 2*time.Minute)
 	go func() {
 		defer close(l.ended)
@@ -71,17 +67,7 @@ func (s site) launch(i int, cfg node.Config) *launch {
 	return l
 }
 
-func (l *launch) Write(line []byte) (int, error) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.log.Write(line)
-}
-
-func (l *launch) logged() string {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.log.String()
-}
+func (l *launch) logged() string { return l.log.String() }
 
 func (l *launch) started() *node.Node {
 	l.t.Helper()

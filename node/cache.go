@@ -6,19 +6,13 @@ import (
 
 	"github.com/ringlet-dht/ringlet/dht/ring"
 	"github.com/ringlet-dht/ringlet/node/internal/core"
+	"github.com/ringlet-dht/ringlet/node/internal/wait"
 )
 
 // tendCache does for a ring in cache mode what an operator would do for a store, for as long as the
 // node lives. It asks the ring nothing while this node has its lease and serves all that it owns.
 func (n *Node) tendCache(period time.Duration) {
-	ticker := time.NewTicker(period)
-	defer ticker.Stop()
-	for troubled := 0; ; {
-		select {
-		case <-n.life.Done():
-			return
-		case <-ticker.C:
-		}
+	for troubled := 0; wait.For(n.life, period); {
 		var outdated []ring.Arc
 		n.engine.do(func(c *core.Core) {
 			if outdated, n.outdated = n.outdated, nil; c.ServesItsOwn() {

@@ -17,6 +17,7 @@ import (
 	"github.com/ringlet-dht/ringlet/dht/placement"
 	"github.com/ringlet-dht/ringlet/dht/protocol"
 	"github.com/ringlet-dht/ringlet/dht/ring"
+	"github.com/ringlet-dht/ringlet/node/internal/bootstrap"
 	"github.com/ringlet-dht/ringlet/node/internal/disk"
 	"github.com/ringlet-dht/ringlet/transport"
 )
@@ -49,7 +50,7 @@ const (
 )
 
 // ErrConfig is wrapped by the errors of a Start that no retry would cure.
-var ErrConfig = errors.New("cannot start")
+var ErrConfig = bootstrap.ErrConfig
 
 // Config mirrors dhtnode's flags. A zero field takes its default, but it must name either DataDir or Memory.
 type Config struct {

@@ -2,6 +2,7 @@ package node
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -67,6 +68,38 @@ func (c *Config) continues(id *identity) error {
 			"leave that setting out, or have it leave the ring and start afresh", c.DataDir, id.zone, c.Zone)
 	}
 	return c.agrees(id.settings)
+}
+
+// inherit makes a Config describe a node like the one that its data directory held, since settings
+// that the directory keeps may have been left out.
+func (c *Config) inherit(id *identity) {
+	c.Weight, c.Zone, c.Positions, c.Points = id.weight, id.zone, len(id.points), nil
+	if id.fixed {
+		c.Positions, c.Points = 0, id.points
+	}
+}
+
+// saveIdentity sees to it that a restart finds this node on that ring and those points.
+func (n *Node) saveIdentity(settings protocol.Settings, points []ring.Point) error {
+	if n.dir == nil {
+		return nil
+	}
+	id := n.identity
+	id.self, id.settings, id.points = n.endpoint.Self(), settings, points
+	return n.dir.SetIdentity(&id)
+}
+
+// savePoints is saveIdentity for a worker, which a stuck disk must not keep from ending. What it
+// leaves under way, closeData waits for, as long as the disk is given.
+func (n *Node) savePoints(ctx context.Context, settings protocol.Settings, points []ring.Point) error {
+	saved := make(chan error, 1)
+	go func() { saved <- n.saveIdentity(settings, points) }()
+	select {
+	case err := <-saved:
+		return err
+	case <-ctx.Done():
+		return ctx.Err()
+	}
 }
 
 // storage is a Node as its cores and its log see each other: host.Disk and disk.Owner.

@@ -1,6 +1,7 @@
 package node_test
 
 import (
+	"context"
 	"encoding/binary"
 	"errors"
 	"hash/crc32"
@@ -8,8 +9,10 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/ringlet-dht/ringlet/dht"
+	"github.com/ringlet-dht/ringlet/dht/ring"
 	"github.com/ringlet-dht/ringlet/node"
 	"github.com/ringlet-dht/ringlet/node/internal/disk"
 	"github.com/ringlet-dht/ringlet/node/nodetest"
@@ -111,6 +114,31 @@ func TestDamagedNodeSetsFilesAsideAndRefills(t *testing.T) {
 	})
 }
 
+func TestDamagedNodeKeepsTheSettingsThatItsDirectoryHad(t *testing.T) {
+	virtual(t, func(t *testing.T) {
+		given := []ring.Point{1 << 60, 9 << 60}
+		r := startDurable(t, 3, func(i int, cfg *node.Config) {
+			if cfg.Zone, cfg.Weight, cfg.Positions = "east", 2, 3; i == 1 {
+				cfg.Positions, cfg.Points = 0, given
+			}
+		})
+		fill(t, r.Client(), "v")
+		for i, positions := range []int{3, len(given)} {
+			r.PowerCut(i)
+			damage(t, r, i, i)
+			cfg := r.Config(i)
+			cfg.Zone, cfg.Weight, cfg.Positions, cfg.Points = "", 0, 0, nil
+			n := startNode(t, cfg)
+			must(t, n.Client().Wait(t.Context(), 3))
+			s, err := n.Client().Status(t.Context())
+			must(t, err)
+			if s.ID == r.Node(i).ID() || s.Zone != "east" || s.Weight != 2 || len(s.Positions) != positions || s.Fixed != (i == 1) {
+				t.Fatalf("%v came back as %v: zone %q, weight %v, %d positions, fixed %v", r.Node(i).ID(), s.ID, s.Zone, s.Weight, len(s.Positions), s.Fixed)
+			}
+		}
+	})
+}
+
 func TestDamagedLastCopyStopsAndSaysSo(t *testing.T) {
 	for name, c := range map[string]struct {
 		nodes, replicas int
@@ -155,6 +183,23 @@ func TestCopiedDirectoryIsRefused(t *testing.T) {
 			r.Stop(1)
 			r.Readdress(1)
 		}
+	})
+}
+
+func TestCopiedDirectoryDoesNotStartWhenTimeRunsOutInTheCheck(t *testing.T) {
+	virtual(t, func(t *testing.T) {
+		r := startDurable(t, 2, fewPositions)
+		r.Stop(1)
+		writeFiles(t, r.Disk(2), nodetest.DataDir, readFiles(t, r.Disk(1), nodetest.DataDir))
+		r.Restart(1)
+		r.Net().SetDelay(50 * time.Millisecond)
+		ctx, cancel := context.WithTimeout(t.Context(), 40*time.Millisecond)
+		defer cancel()
+		n, err := node.Start(ctx, r.Config(2))
+		if err == nil {
+			n.Kill()
+		}
+		wantError(t, err, context.DeadlineExceeded)
 	})
 }
 

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/ringlet-dht/ringlet/dht"
+	"github.com/ringlet-dht/ringlet/dht/protocol"
 	"github.com/ringlet-dht/ringlet/node"
 	"github.com/ringlet-dht/ringlet/node/internal/disk"
 	"github.com/ringlet-dht/ringlet/node/internal/disk/memfs"
@@ -65,6 +66,23 @@ func TestSlowDiskCostsNoLeaseAndNoVerdict(t *testing.T) {
 			return len(written) > 0
 		})
 		must(t, <-written)
+	})
+}
+
+func TestDiskThatSticksWhileAPositionMovesStillStopsItsNode(t *testing.T) {
+	virtual(t, func(t *testing.T) {
+		r := startDurable(t, 1, fewPositions)
+		r.Disk(0).SetSyncDelay(time.Hour)
+		defer r.Disk(0).SetSyncDelay(0)
+		moved := make(chan error, 1)
+		go func() { moved <- call(t, r, 0, &protocol.Shift{From: 0, To: 1}) }()
+		time.Sleep(time.Second)
+		if len(moved) > 0 {
+			t.Fatalf("the move did not wait for the disk: %v", <-moved)
+		}
+		wantError(t, errOf(r.Node(0).Client().Put(t.Context(), "k", nil)), dht.ErrUnknownOutcome)
+		awaitDone(t, r.Node(0))
+		wantError(t, r.Node(0).Err(), disk.ErrStuck)
 	})
 }
 

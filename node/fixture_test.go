@@ -1,6 +1,7 @@
 package node_test
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math/rand/v2"
@@ -15,8 +16,11 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/ringlet-dht/ringlet/dht"
+	"github.com/ringlet-dht/ringlet/dht/protocol"
 	"github.com/ringlet-dht/ringlet/node"
 	"github.com/ringlet-dht/ringlet/node/nodetest"
+	"github.com/ringlet-dht/ringlet/transport"
+	"github.com/ringlet-dht/ringlet/transport/wire"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -73,6 +77,17 @@ func startNode(t *testing.T, cfg node.Config) *node.Node {
 	must(t, err)
 	t.Cleanup(n.Kill)
 	return n
+}
+
+// call makes one call to node i, as no client would.
+func call(t *testing.T, r *nodetest.Ring, i int, req wire.Message) error {
+	t.Helper()
+	endpoint, err := transport.Open(transport.Config{Network: r.Network(nodetest.Clients)})
+	must(t, err)
+	defer endpoint.Kill()
+	var result protocol.Result
+	err = endpoint.Link(wire.Peer{Addr: addr(i)}).Call(t.Context(), req, &result)
+	return cmp.Or(err, result.Err())
 }
 
 func must(t *testing.T, err error) {

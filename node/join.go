@@ -1,51 +1,68 @@
 package node
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"math/rand/v2"
-	"sync"
 	"time"
 
-	"github.com/rs/zerolog"
-
-	"github.com/ringlet-dht/ringlet/dht"
+	"github.com/ringlet-dht/ringlet/dht/placement"
 	"github.com/ringlet-dht/ringlet/dht/protocol"
-	"github.com/ringlet-dht/ringlet/node/internal/core"
-	"github.com/ringlet-dht/ringlet/node/internal/host"
+	"github.com/ringlet-dht/ringlet/node/internal/balance"
 )
 
-const (
-	// ringGoneAfter is how long a joiner looks for any node of its ring before it starts again.
-	ringGoneAfter = 10 * time.Second
-	// smallRing is the number of neighbours below which a node's neighbours are the whole ring.
-	smallRing    = 8
-	welcomePause = 5 * time.Millisecond
-)
+// ringGoneAfter is how long a joiner looks for any node of its ring before it starts again.
+const ringGoneAfter = 10 * time.Second
 
 // errRingGone means that every known node of a ring went away while this one was joining it.
 var errRingGone = errors.New("the ring went away before this node had joined it")
 
 // enterRing founds a ring or joins one, and returns when the node has its place.
 func (n *Node) enterRing(ctx context.Context) error {
-	seed, err := n.findRing(ctx)
+	switch seed, err := n.seeker.Find(ctx); {
+	case err != nil:
+		return err
+	case seed.Settings.RingID == 0:
+		return n.found()
+	default:
+		return n.join(ctx, seed)
+	}
+}
+
+func (n *Node) found() error {
+	settings := n.cfg.founds()
+	n.endpoint.SetGroup(uint64(settings.RingID))
+	if id := &n.identity; !id.fixed {
+		id.points = placement.Spaced(len(id.points))
+	}
+	c := n.newCore(settings)
+	joined, err := n.run(c, settings, c.Found)
 	if err != nil {
 		return err
 	}
-	founding, settings := seed.Settings.RingID == 0, seed.Settings
-	if founding {
-		settings = n.cfg.founds()
+	select {
+	case <-joined:
+	case <-n.life.Done():
 	}
-	if err := n.choosePositions(ctx, seed); err != nil {
+	if err := n.stoppedEarly(); err != nil {
 		return err
+	}
+	n.started(settings).Msg("founded a ring")
+	return nil
+}
+
+func (n *Node) join(ctx context.Context, seed protocol.Greeting) error {
+	settings := seed.Settings
+	n.endpoint.SetGroup(uint64(settings.RingID))
+	reserved := n.choosePositions(ctx, seed)
+	if ctx.Err() != nil {
+		return noPlace(seed, ctx.Err())
 	}
 	c := n.newCore(settings)
 	joined, err := n.run(c, settings, func() {
-		if founding {
-			c.Found()
-		} else {
-			c.Join(seed.Node)
+		if c.Join(seed.Node); !reserved {
+			c.Reconsider()
 		}
 	})
 	if err != nil {
@@ -55,12 +72,27 @@ func (n *Node) enterRing(ctx context.Context) error {
 		return err
 	}
 	n.awaitWelcome(ctx, settings.Lease)
-	if founding {
-		n.started(settings).Msg("founded a ring")
-	} else {
-		n.started(settings).Str("through", seed.Node.Addr).Msg("joined the ring")
+	if err := n.stoppedEarly(); err != nil {
+		return err
 	}
+	n.started(settings).Str("through", seed.Node.Addr).Msg("joined the ring")
 	return nil
+}
+
+// choosePositions settles a joiner's points, and reports whether another node has reserved them. If
+// the ring gives no help the random points stand, since joiners in the same plight would choose alike.
+func (n *Node) choosePositions(ctx context.Context, seed protocol.Greeting) (reserved bool) {
+	id := &n.identity
+	if id.fixed {
+		return false
+	}
+	points, reserved := balance.Choose(ctx, n.endpoint, seed, &protocol.Reserve{Node: n.ID(), Weight: id.weight, Zone: id.zone, Positions: len(id.points)})
+	if points != nil {
+		id.points = points
+	} else if ctx.Err() == nil {
+		n.cfg.Log.Info().Msg("no node helped to choose positions: standing on random ones, until rebalancing moves them")
+	}
+	return reserved
 }
 
 // awaitPlace waits for the core to join, and turns to other seeds if the first has gone.
@@ -71,9 +103,9 @@ func (n *Node) awaitPlace(ctx context.Context, joined <-chan struct{}, seed prot
 		case <-joined:
 			return nil
 		case <-n.life.Done():
-			return n.Err()
+			return n.stoppedEarly()
 		case <-ctx.Done():
-			return fmt.Errorf("could not find a place on the ring of %s: %w", seed.Node, ctx.Err())
+			return noPlace(seed, ctx.Err())
 		case <-time.After(time.Second):
 		}
 		if turn == slowAfter {
@@ -83,85 +115,29 @@ func (n *Node) awaitPlace(ctx context.Context, joined <-chan struct{}, seed prot
 			n.cfg.Log.Warn().Stringer("ring", seed.Settings.RingID).Msg(errRingGone.Error() + ": asking the seeds again")
 			return errRingGone
 		}
-		for _, a := range n.canvass(ctx, append([]string{seed.Node.Addr}, n.cfg.Seeds...), protocol.Canvass{}) {
-			if a.onRing() && a.Settings.RingID == seed.Settings.RingID {
-				lastSeen = time.Now()
-				n.engine.do(func(c *core.Core) { c.Meet(a.Node) })
-			}
+		for _, member := range n.seeker.Members(ctx, seed.Settings.RingID, seed.Node.Addr) {
+			lastSeen = time.Now()
+			(*router)(n).Meet(member)
 		}
 	}
 }
 
-// newCore commits the node to a ring, and returns its core, not yet running.
-func (n *Node) newCore(settings protocol.Settings) *core.Core {
-	n.endpoint.SetGroup(uint64(settings.RingID))
-	n.engine.lock()
-	defer n.engine.unlock()
-	return core.New(core.Config{
-		Env: host.Env{
-			Self: n.endpoint.Self(), Clock: &n.engine, Net: links{n.endpoint}, Disk: n.disk(),
-			Rand: rand.New(rand.NewPCG(rand.Uint64(), rand.Uint64())), Log: n.cfg.Log,
-		},
-		Settings: settings, Positions: n.identity.points, Weight: n.identity.weight, Zone: n.identity.zone, Fixed: n.identity.fixed,
-		Backend: n.cfg.Backend, MaxMemory: n.cfg.maxMemory(), Forward: n.forward, SetAside: n.setAside, LookDue: n.placer.wake,
-	})
+func noPlace(seed protocol.Greeting, cause error) error {
+	return fmt.Errorf("could not find a place on the ring of %s: %w", seed.Node, cause)
 }
 
-// run sets the core going with a first event. The result is closed once it has joined.
-func (n *Node) run(c *core.Core, settings protocol.Settings, first func()) (<-chan struct{}, error) {
-	self, stored := n.endpoint.Self(), n.identity
-	if stored.self, stored.settings = self, settings; n.dir != nil {
-		if err := n.dir.SetIdentity(&stored); err != nil {
-			return nil, fmt.Errorf("%w: %w", ErrConfig, err)
-		}
-	}
-	n.client = dht.Embed(n.endpoint, &n.engine, protocol.Greeting{Node: self, Settings: settings, Durable: n.dir != nil}, n.cfg.Timeout)
-	return n.engine.install(c, func() {
-		if n.dir != nil {
-			n.log = n.dir.Start((*storage)(n))
-		}
-		first()
-		n.workers.Go(func() { n.engine.tick(n.life) })
-		n.workers.Go(func() { n.meetSeeds(settings.RingID) })
-		n.workers.Go(func() { n.watchReadiness(settings.Lease) })
-		n.workers.Go(func() { n.logTroubles(settings.Lease) })
-		n.startBalancing(c, stored)
-		if settings.Cache {
-			n.workers.Go(func() { n.tendCache(settings.Lease) })
-		}
-	}), nil
-}
-
-// started begins the log line that says how the node came onto its ring.
-func (n *Node) started(settings protocol.Settings) *zerolog.Event {
-	event := n.cfg.Log.Info().Str("addr", n.Addr()).Stringer("node", n.ID()).Stringer("ring", settings.RingID).
-		Int("replicas", settings.Replicas).Stringer("lease", settings.Lease)
-	if n.dir == nil {
-		return event.Bool("memory", true)
-	}
-	return event.Str("data_dir", n.cfg.DataDir)
-}
-
-// awaitWelcome waits until the nodes of a small ring have heard of this one. Until then, one that is
-// told to stop could take itself for the last, and stop without handing its keys over.
+// awaitWelcome waits, for a while, until the nodes of a small ring have heard of this one.
 func (n *Node) awaitWelcome(ctx context.Context, patience time.Duration) {
-	neighbours := n.neighbours()
-	if len(neighbours) >= smallRing {
-		return
-	}
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	var greeters sync.WaitGroup
-	defer greeters.Wait()
-	for _, peer := range neighbours {
-		greeters.Go(func() {
-			for ; ctx.Err() == nil; time.Sleep(welcomePause) {
-				var g protocol.Greeting
-				err := protocol.Ask(ctx, n.endpoint.Link(peer), &protocol.Greet{}, &g)
-				if err != nil || len(g.Neighbours) >= smallRing || protocol.IndexPeer(g.Neighbours, n.ID()) >= 0 {
-					return
-				}
-			}
-		})
+	defer context.AfterFunc(n.life, cancel)()
+	n.seeker.AwaitWelcome(ctx, (*router)(n))
+}
+
+// stoppedEarly says why a node has stopped before Start could return it, if it has.
+func (n *Node) stoppedEarly() error {
+	if !n.stopping.Load() {
+		return nil
 	}
+	return cmp.Or(n.Err(), errors.New("the node was told to leave while it was starting, and has left"))
 }

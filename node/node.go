@@ -2,7 +2,7 @@
 //
 // A node's logic is a core without goroutines, I/O or clock. This package gives it those: one
 // lock around each event (engine.go), the network's readers to bring events in (handler.go), a
-// disk (data.go), and a way onto the ring (find.go, join.go, resume.go) and off it (stop.go).
+// disk (data.go), workers (run.go), and a way onto the ring (join.go, resume.go) and off it (stop.go).
 package node
 
 import (
@@ -18,6 +18,8 @@ import (
 
 	"github.com/ringlet-dht/ringlet/dht"
 	"github.com/ringlet-dht/ringlet/dht/ring"
+	"github.com/ringlet-dht/ringlet/node/internal/balance"
+	"github.com/ringlet-dht/ringlet/node/internal/bootstrap"
 	"github.com/ringlet-dht/ringlet/node/internal/disk"
 	"github.com/ringlet-dht/ringlet/transport"
 	"github.com/ringlet-dht/ringlet/transport/wire"
@@ -38,9 +40,9 @@ type Node struct {
 	outdated   []ring.Arc // of a cache, on which this node has met a newer era; under the engine's lock
 	remembered []string   // addresses of the nodes that it knew when it last ran
 
-	candidacy candidacy
+	seeker    *bootstrap.Seeker
+	balancer  *balance.Balancer // nil until there is a core
 	readiness readiness
-	placer    placer
 	callBacks int // under way, among the forwards
 
 	life    context.Context // ends when the node begins to shut down
@@ -65,12 +67,13 @@ func Start(ctx context.Context, cfg Config) (*Node, error) {
 	if err := cfg.check(); err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrConfig, err)
 	}
-	cfg.Seeds = slices.Clone(cfg.Seeds)
+	cfg.Seeds, cfg.Secret, cfg.Points = slices.Clone(cfg.Seeds), slices.Clone(cfg.Secret), slices.Clone(cfg.Points)
 	n, err := start(ctx, cfg)
-	for first := true; errors.Is(err, errRingGone) || first && (errors.Is(err, disk.ErrDamaged) || errors.Is(err, errUnused)); first = false {
-		if cfg, err = n.startOver(ctx, err); err == nil {
-			n, err = start(ctx, cfg)
-		}
+	if errors.Is(err, disk.ErrDamaged) || errors.Is(err, errUnused) {
+		n, err = n.startOver(ctx, err)
+	}
+	for errors.Is(err, errRingGone) {
+		n, err = n.startOver(ctx, err)
 	}
 	if err != nil {
 		return nil, err
@@ -80,7 +83,7 @@ func Start(ctx context.Context, cfg Config) (*Node, error) {
 
 // start returns the node even if it fails, stopped, for what it had learned by then.
 func start(ctx context.Context, cfg Config) (*Node, error) {
-	n := &Node{cfg: cfg, placer: newPlacer(), done: make(chan struct{})}
+	n := &Node{cfg: cfg, done: make(chan struct{})}
 	n.engine.started = time.Now()
 	if err := n.open(); err != nil {
 		if !errors.Is(err, disk.ErrDamaged) {
@@ -118,6 +121,10 @@ func (n *Node) open() (err error) {
 	n.endpoint, err = transport.Open(transport.Config{
 		Listen: cmp.Or(n.cfg.Listen, DefaultListen), Advertise: n.cfg.Advertise, ID: n.identity.self.ID,
 		Secret: n.cfg.Secret, Network: n.cfg.Network, Handler: (*handler)(n), Log: n.cfg.Log,
+	})
+	n.seeker = bootstrap.New(bootstrap.Config{
+		Endpoint: n.endpoint, Seeds: n.cfg.Seeds, Expect: n.cfg.Expect, Returning: n.identity.settings.RingID != 0,
+		Agrees: n.cfg.agrees, Secret: n.cfg.Secret, Network: n.cfg.Network, Log: n.cfg.Log,
 	})
 	return err
 }

@@ -118,6 +118,19 @@ func TestBalanceOfNodesThatJoinAtOnceAndAfterRemovals(t *testing.T) {
 	})
 }
 
+func TestJoinerThatLeavesAtOnceKeepsNoPoints(t *testing.T) {
+	virtual(t, func(t *testing.T) {
+		r := start(t, 2)
+		before := settledRing(t, r)
+		r.Add(1)
+		must(t, r.Node(2).Leave(t.Context()))
+		r.Add(1)
+		after := settledRing(t, r)
+		wantEven(t, "after one came and went", after)
+		wantUnmoved(t, before, after) // as they would, had the last been placed around the one that left
+	})
+}
+
 func TestSharesFollowWeights(t *testing.T) {
 	virtual(t, func(t *testing.T) {
 		r := start(t, 4, replicas(2), func(i int, cfg *node.Config) { cfg.Weight = []float64{1, 1, 1.5, 0.5}[i] })

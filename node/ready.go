@@ -1,7 +1,6 @@
 package node
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,6 +11,7 @@ import (
 	"github.com/ringlet-dht/ringlet/dht/ring"
 	"github.com/ringlet-dht/ringlet/node/internal/core"
 	"github.com/ringlet-dht/ringlet/node/internal/custody"
+	"github.com/ringlet-dht/ringlet/node/internal/wait"
 )
 
 const (
@@ -26,7 +26,6 @@ var ErrNotReady = errors.New("the node is not ready")
 
 var (
 	errStopping  = errors.New("it is stopping")
-	errSeeking   = errors.New("it is looking for its ring")
 	errSmallJury = errors.New("its jury is not yet complete")
 )
 
@@ -72,13 +71,13 @@ func (n *Node) standing() (behind *protocol.Status, err error) {
 	case n.closing.Load() || n.stopping.Load():
 		return nil, errStopping
 	case c == nil:
-		return nil, cmp.Or(n.candidacy.waitsOn, errSeeking)
+		return nil, n.seeker.WaitsOn()
 	case c.Unfit() != nil || n.readiness.caughtUp.Load() == c.Member().Incarnation+1:
 		return nil, c.Unfit()
 	case !c.JuryIsFull():
 		return nil, errSmallJury
 	default:
-		return new(c.Status()), nil
+		return new(c.Outline()), nil
 	}
 }
 
@@ -129,7 +128,7 @@ func (n *Node) holdsWanted(ctx context.Context, s *protocol.Status) error {
 
 func (n *Node) wish(ctx context.Context, p ring.Point) (custody.Wish, error) {
 	answer := make(chan *custody.Wish, 1)
-	n.engine.do(func(c *core.Core) {
+	running := n.engine.do(func(c *core.Core) {
 		c.Wish(p, func(wish custody.Wish, found bool) {
 			if found {
 				answer <- &wish
@@ -137,6 +136,9 @@ func (n *Node) wish(ctx context.Context, p ring.Point) (custody.Wish, error) {
 			close(answer)
 		})
 	})
+	if !running {
+		return custody.Wish{}, errStopping
+	}
 	select {
 	case wish := <-answer:
 		if wish != nil {
@@ -150,7 +152,7 @@ func (n *Node) wish(ctx context.Context, p ring.Point) (custody.Wish, error) {
 // watchReadiness notes when the node has caught up, whether or not anybody asks: a first question
 // that came during another node's failure would otherwise find every node behind.
 func (n *Node) watchReadiness(period time.Duration) {
-	for since, rest := time.Now(), period/4; pause(n.life, rest); {
+	for since, rest := time.Now(), period/4; wait.For(n.life, rest); {
 		if n.checkReady(n.life) == nil {
 			since, rest = time.Now(), period
 			n.readiness.stranded.Store(nil)

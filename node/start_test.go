@@ -15,6 +15,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/ringlet-dht/ringlet/dht"
+	"github.com/ringlet-dht/ringlet/dht/protocol"
 	"github.com/ringlet-dht/ringlet/dht/ring"
 	"github.com/ringlet-dht/ringlet/node"
 	"github.com/ringlet-dht/ringlet/transport/memnet"
@@ -114,6 +115,22 @@ func TestStartGivesUpWithItsContextAndFreesThePort(t *testing.T) {
 		wantError(t, errOf(node.Start(ctx, cfg)), context.DeadlineExceeded, addr(1))
 		cfg.Seeds = nil
 		startNode(t, cfg)
+	})
+}
+
+func TestStartFailsIfTheNodeIsToldToLeaveMeanwhile(t *testing.T) {
+	virtual(t, func(t *testing.T) {
+		r := startDurable(t, 1, fewPositions)
+		cfg, started := r.Config(1), make(chan error, 1)
+		r.Pause(0)
+		go func() { started <- errOf(node.Start(t.Context(), cfg)) }()
+		awaitTrouble(t, r, 1, protocol.WaitingForSeeds)
+		r.Disk(1).BeforeChange(func() { r.Cut(0, 1) }) // as it saves its identity, just before it joins
+		r.Resume(0)
+		await(t, 5*time.Second, "the node to leave", func() bool { return call(t, r, 1, &protocol.Leave{}) == nil })
+		if err := <-started; err == nil || !mentions(err, "told to leave") {
+			t.Fatalf("Start returned %v", err)
+		}
 	})
 }
 

@@ -49,7 +49,7 @@ func (n *Node) Leave(ctx context.Context) error {
 		return fmt.Errorf("cannot leave: %w", cmp.Or(n.Err(), dht.ErrClosed))
 	}
 	if err := n.depart(ctx, n.leave); err != nil {
-		n.engine.do(func(c *core.Core) { n.stay(c) })
+		n.engine.do(n.stay)
 		if !n.left.Load() {
 			return fmt.Errorf("cannot leave: %w", cmp.Or(n.Err(), err))
 		}
@@ -106,7 +106,7 @@ func (n *Node) leaveFor(c *core.Core, caller protocol.Caller) {
 	n.leave(c, func(err error) {
 		if err != nil {
 			n.stay(c)
-			caller.Reply(&protocol.Result{Problem: "cannot leave: " + err.Error()})
+			caller.Reply(protocol.ResultOf(fmt.Errorf("cannot leave: %w", err)))
 			return
 		}
 		caller.Reply(&protocol.Result{})

@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/ringlet-dht/ringlet/dht/protocol"
+	"github.com/ringlet-dht/ringlet/node/internal/core"
+	"github.com/ringlet-dht/ringlet/node/internal/wait"
 	"github.com/ringlet-dht/ringlet/transport"
 	"github.com/ringlet-dht/ringlet/transport/wire"
 )
@@ -28,11 +30,9 @@ func (n *Node) diagnose() *protocol.Diagnosis {
 		d.Troubles = ringTroubles(&d.Status)
 	} else if d.Peer = n.endpoint.Self(); !n.stopping.Load() {
 		d.Troubles = append(d.Troubles, trouble(protocol.WaitingForSeeds,
-			"%v; check that its seeds (%s) run, and --seed and --expect", cmp.Or(n.candidacy.waitsOn, errSeeking), listed(n.cfg.Seeds)))
+			"%v; check that its seeds (%s) run, and --seed and --expect", n.seeker.WaitsOn(), listed(n.cfg.Seeds)))
 	}
-	for _, t := range n.endpoint.Troubles() {
-		d.Troubles = append(d.Troubles, linkTrouble(t))
-	}
+	d.Troubles = append(d.Troubles, n.linkTroubles()...)
 	if granted, wanted := n.endpoint.SocketBuffer(); granted < wanted {
 		d.Troubles = append(d.Troubles, trouble(protocol.SmallUDPBuffers,
 			"the system gave %d bytes, which slows large transfers; set net.core.rmem_max and net.core.wmem_max to %d, and restart the node", granted, wanted))
@@ -67,6 +67,17 @@ func ringTroubles(s *protocol.Status) (troubles []protocol.Trouble) {
 	return troubles
 }
 
+// linkTroubles leaves out the silence of a node that this one only remembers, which may have left
+// the ring long since.
+func (n *Node) linkTroubles() (troubles []protocol.Trouble) {
+	for _, failure := range n.endpoint.Troubles() {
+		if t := linkTrouble(failure); t.Kind != protocol.SeedUnreachable || n.seeker.IsSeed(failure.Addr) {
+			troubles = append(troubles, t)
+		}
+	}
+	return troubles
+}
+
 func linkTrouble(t transport.Trouble) protocol.Trouble {
 	kind := protocol.SeedUnreachable
 	switch {
@@ -86,8 +97,7 @@ func linkTrouble(t transport.Trouble) protocol.Trouble {
 }
 
 func trouble(kind protocol.TroubleKind, format string, args ...any) protocol.Trouble {
-	message := fmt.Sprintf(format, args...)
-	return protocol.Trouble{Kind: kind, Message: message[:min(len(message), wire.MaxText)]}
+	return protocol.Trouble{Kind: kind, Message: protocol.Clip(fmt.Sprintf(format, args...))}
 }
 
 func listedPeers(peers []wire.Peer) string {
@@ -110,18 +120,11 @@ func listed(addrs []string) string {
 // logTroubles says when a trouble has come to stay, and when it is over, for as long as the node
 // lives. The transport logs refused connections and small buffers itself.
 func (n *Node) logTroubles(period time.Duration) {
-	checks := time.NewTicker(checkPeriods * period)
-	defer checks.Stop()
 	seen := map[protocol.TroubleKind]int{} // in how many checks in a row
-	for {
-		select {
-		case <-n.life.Done():
-			return
-		case <-checks.C:
-		}
-		n.engine.lock()
-		troubles := n.diagnose().Troubles
-		n.engine.unlock()
+	for wait.For(n.life, checkPeriods*period) {
+		var status protocol.Status
+		n.engine.do(func(c *core.Core) { status = c.Outline() })
+		troubles := append(ringTroubles(&status), n.linkTroubles()...)
 		for _, kind := range []protocol.TroubleKind{protocol.SeedUnreachable, protocol.NoLease, protocol.ArcsUnavailable, protocol.MemoryNearlyFull} {
 			if i := slices.IndexFunc(troubles, func(t protocol.Trouble) bool { return t.Kind == kind }); i >= 0 {
 				if seen[kind]++; seen[kind] == 2 {

@@ -61,6 +61,23 @@ func TestTroublesWithSeeds(t *testing.T) {
 	})
 }
 
+func TestNodeThatHasLeftIsNoTroubleToOneThatRemembersIt(t *testing.T) {
+	virtual(t, func(t *testing.T) {
+		r := startDurable(t, 3, fewPositions, longLeases)
+		r.PowerCut(1)
+		cfg := r.Config(1)
+		cfg.Seeds = []string{"seed:7400"}
+		r.Net().SetName("seed", hostIP(0), hostIP(7))
+		n := startNode(t, cfg)
+		must(t, n.Client().Wait(t.Context(), 3))
+		must(t, r.Node(2).Leave(t.Context()))
+		time.Sleep(12 * time.Second) // it has tried both addresses by now
+		if got := troublesOf(t, r, 1); len(got) != 1 || !strings.Contains(got[0].Message, addr(7)) {
+			t.Fatalf("got %q, want only the silence of a seed", got)
+		}
+	})
+}
+
 func TestTroublesOfACutOffNode(t *testing.T) {
 	virtual(t, func(t *testing.T) {
 		r := start(t, 3)

@@ -22,6 +22,16 @@ func (c *Core) Table() *store.Table { return c.replica.Table() }
 
 // Status describes this node.
 func (c *Core) Status() protocol.Status {
+	s := c.Outline()
+	for i := range s.Arcs {
+		s.Arcs[i].Keys = c.Table().Digest(s.Arcs[i].Arc).Count
+		s.Keys += s.Arcs[i].Keys
+	}
+	return s
+}
+
+// Outline is Status without the numbers of keys, which take a few hundred entries an arc to count.
+func (c *Core) Outline() protocol.Status {
 	s := protocol.Status{
 		Member: c.lease.Self(), Settings: c.cfg.Settings, Weight: c.cfg.Weight, Zone: c.cfg.Zone, Backend: c.cfg.Backend,
 		MaxMemory: c.cfg.MaxMemory, Counters: *c.env.Counters,
@@ -34,10 +44,6 @@ func (c *Core) Status() protocol.Status {
 		s.Positions = append(s.Positions, protocol.Pointers{Point: p.Point, Predecessor: predecessor, Successors: positions(p.Successors)})
 	}
 	s.Fingers = positions(table.Fingers)
-	for i := range s.Arcs {
-		s.Arcs[i].Keys = c.Table().Digest(s.Arcs[i].Arc).Count
-		s.Keys += s.Arcs[i].Keys
-	}
 	return s
 }
 
@@ -94,8 +100,8 @@ func (c *Core) Restart(req *protocol.Restart, caller protocol.Caller) {
 
 // ServesItsOwn reports whether this node holds its lease and serves every arc that routing gives it.
 func (c *Core) ServesItsOwn() bool {
-	for _, p := range c.router.Table().Positions {
-		if route, ok := c.router.Wanted(p.Point, 1); ok && !c.replica.ServingAll(route.Arc) {
+	for _, p := range c.router.Points() {
+		if route, ok := c.router.Wanted(p, 1); ok && !c.replica.ServingAll(route.Arc) {
 			return false
 		}
 	}

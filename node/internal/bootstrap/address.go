@@ -1,4 +1,4 @@
-package node
+package bootstrap
 
 import (
 	"context"
@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/ringlet-dht/ringlet/dht/protocol"
+	"github.com/ringlet-dht/ringlet/node/internal/wait"
 	"github.com/ringlet-dht/ringlet/transport"
 	"github.com/ringlet-dht/ringlet/transport/wire"
 )
@@ -19,20 +20,16 @@ const (
 	addressPatience = 8 * time.Second
 	// addressWitnesses is how many nodes are asked to try, in case the fault is with the first.
 	addressWitnesses = 3
-	maxCallBacks     = 32
 	callBackTimeout  = 3 * time.Second
 )
 
-var (
-	errSeedAddress = errors.New("a seed is on a ring, but does not answer at the address that it advertises")
-	errCallingBack = fmt.Errorf("this node is stopping, or is already checking %d addresses; try again", maxCallBacks)
-)
+var errSeedAddress = errors.New("a seed is on a ring, but does not answer at the address that it advertises")
 
 // locate settles the address of a node that listens on a wildcard: the one by which it reaches others.
-func (n *Node) locate(ctx context.Context, others ...string) error {
+func (s *Seeker) locate(ctx context.Context, others ...string) error {
 	ctx, cancel := context.WithTimeout(ctx, resolveTimeout)
 	defer cancel()
-	if err := n.endpoint.Locate(ctx, others...); err != nil {
+	if err := s.cfg.Endpoint.Locate(ctx, others...); err != nil {
 		return fmt.Errorf("%w: %w", ErrConfig, err)
 	}
 	return nil
@@ -40,23 +37,23 @@ func (n *Node) locate(ctx context.Context, others ...string) error {
 
 // locateOffLoopback is locate among addresses that may be on loopback although the ring is not, as
 // a machine's own name often is. Those count only if nothing else tells.
-func (n *Node) locateOffLoopback(ctx context.Context, others []string) error {
-	if n.locate(ctx, slices.DeleteFunc(slices.Clone(others), isLoopback)...) == nil {
+func (s *Seeker) locateOffLoopback(ctx context.Context, others []string) error {
+	if s.locate(ctx, slices.DeleteFunc(slices.Clone(others), isLoopback)...) == nil {
 		return nil
 	}
-	return n.locate(ctx, others...)
+	return s.locate(ctx, others...)
 }
 
 // checkAddress returns the first of some peers that can connect to this node at the address that
 // it advertises. The error wraps ErrConfig if they keep failing to, and errSeedAddress if none
 // could be asked.
-func (n *Node) checkAddress(ctx context.Context, peers []wire.Peer) (int, error) {
-	self := n.endpoint.Self()
+func (s *Seeker) checkAddress(ctx context.Context, peers []wire.Peer) (int, error) {
+	self := s.cfg.Endpoint.Self()
 	for began := time.Now(); ; {
 		var unasked, unreached error
 		for i, peer := range peers[:min(len(peers), addressWitnesses)] {
 			var result protocol.Result
-			switch err := callWithin(ctx, callBackTimeout+greetTimeout, n.endpoint, peer, &protocol.CallBack{To: self}, &result); {
+			switch err := wait.Call(ctx, s.cfg.Endpoint.Link(peer), inFull(callBackTimeout+greetTimeout), &protocol.CallBack{To: self}, &result); {
 			case err != nil:
 				unasked = fmt.Errorf("%w: %w", errSeedAddress, err)
 			case result.Problem != "":
@@ -64,7 +61,7 @@ func (n *Node) checkAddress(ctx context.Context, peers []wire.Peer) (int, error)
 					"set the address to advertise, or open the UDP port", self.Addr, peer.Addr, result.Problem)
 			default:
 				if isLoopback(self.Addr) && !isLoopback(peer.Addr) {
-					n.cfg.Log.Warn().Str("addr", self.Addr).Str("peer", peer.Addr).
+					s.cfg.Log.Warn().Str("addr", self.Addr).Str("peer", peer.Addr).
 						Msg("this node advertises a loopback address and its ring does not: other machines will not reach it")
 				}
 				return i, nil
@@ -75,7 +72,7 @@ func (n *Node) checkAddress(ctx context.Context, peers []wire.Peer) (int, error)
 			return 0, unasked
 		case time.Since(began) > addressPatience:
 			return 0, fmt.Errorf("%w: %w", ErrConfig, unreached)
-		case !pause(ctx, maxSeedPause):
+		case !wait.For(ctx, maxPause):
 			return 0, unreached
 		}
 	}
@@ -86,32 +83,13 @@ func isLoopback(addr string) bool {
 	return parsed.Addr().IsLoopback() || strings.HasPrefix(addr, "localhost:")
 }
 
-// callBack checks another node's address for it. It runs under the engine's lock.
-func (n *Node) callBack(to wire.Peer, caller protocol.Caller) error {
-	if n.stopping.Load() || n.callBacks >= maxCallBacks {
-		return errCallingBack
-	}
-	n.callBacks++
-	n.forwards.Go(func() {
-		var result protocol.Result
-		if err := n.dialAfresh(to); err != nil {
-			result.Problem = strings.ToValidUTF8(fmt.Sprintf("%.500s", err), "")
-		}
-		n.engine.lock()
-		defer n.engine.unlock()
-		n.callBacks--
-		caller.Reply(&result)
-	})
-	return nil
-}
-
-// dialAfresh greets a node from a new port, as a stranger would. From this node's own, packets
-// would pass any firewall or NAT that the other's call has just opened.
-func (n *Node) dialAfresh(to wire.Peer) error {
-	stranger, err := transport.Open(transport.Config{Secret: n.cfg.Secret, Network: n.cfg.Network})
+// CallBack is the other end of checkAddress. It greets a node from a new port, as a stranger would.
+// From this node's own, packets would pass any firewall or NAT that the other's call has just opened.
+func (s *Seeker) CallBack(ctx context.Context, to wire.Peer) error {
+	stranger, err := transport.Open(transport.Config{Secret: s.cfg.Secret, Network: s.cfg.Network})
 	if err != nil {
 		return err
 	}
 	defer func() { _ = stranger.Close() }() // it only greeted
-	return callWithin(n.life, callBackTimeout, stranger, to, &protocol.Greet{}, new(protocol.Greeting))
+	return wait.Call(ctx, stranger.Link(to), inFull(callBackTimeout), &protocol.Greet{}, new(protocol.Greeting))
 }

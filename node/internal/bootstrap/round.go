@@ -1,93 +1,53 @@
-package node
+package bootstrap
 
 import (
 	"context"
-	"errors"
 	"fmt"
+	"net/netip"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/ringlet-dht/ringlet/dht/protocol"
+	"github.com/ringlet-dht/ringlet/node/internal/wait"
 	"github.com/ringlet-dht/ringlet/transport"
 	"github.com/ringlet-dht/ringlet/transport/wire"
 )
 
-// Who founds a ring, when nodes start together and their seed lists may differ.
-//
-// A node that is among its own seeds is a candidate. It canvasses in rounds: its seeds, the rivals
-// that it remembers, and the rivals that those remember. It founds a ring after a round in which
-// all of them answered, none knew of a ring or was a candidate with a lower identity, and no such
-// candidate canvassed it. Seeing to that last and becoming Entering are one step.
-//
-// Whoever is canvassed remembers the candidate. So if two candidates have any node in common, the
-// later to ask it learns of the other, and canvasses it. The other is then either Entering, or
-// lower, or outbid for this round and bound to ask back in its next. They cannot both found.
+// dissentGrace is how long the other seeds have to name another ring, once one has named its own.
+const dissentGrace = 100 * time.Millisecond
 
-// rivalMemory is how long a rival that has fallen silent holds a founder back, unless it is a seed.
-const rivalMemory = 15 * time.Second
-
-// Why a node neither joins a ring nor founds one.
-var (
-	errSilentSeed = errors.New("a seed does not answer, and may be on a ring")
-	errFewSeeds   = errors.New("fewer seeds answer than are expected")
-	errNotListed  = errors.New("no seed is on a ring yet, and this node is not among them, so it founds none")
-	errOtherFirst = errors.New("another node is to go first")
-	errTwoRings   = errors.New("the seeds are on different rings; name the seeds of one")
-)
-
-// A candidacy is the state of a node that has no ring yet. It is under the engine's lock.
-type candidacy struct {
-	stage   protocol.Stage
-	outbid  bool // a lower candidate has canvassed this node during its round
-	rivals  []rival
-	waitsOn error // for Ready
+// An answer is what came of canvassing one address.
+type answer struct {
+	asked string         // host:port, as it was given
+	at    netip.AddrPort // one of its addresses; zero if it has none
+	protocol.Stance
+	err error
 }
 
-type rival struct {
-	wire.Peer
-	heardAt time.Time
-}
+func (a answer) onRing() bool { return a.err == nil && a.Stage == protocol.OnRing }
 
-func (c *candidacy) remember(p wire.Peer) {
-	c.rivals = slices.DeleteFunc(c.rivals, func(r rival) bool { return r.ID == p.ID || r.Addr == p.Addr })
-	c.rivals = append(c.rivals, rival{p, time.Now()})
-	c.rivals = c.rivals[max(len(c.rivals)-protocol.MaxPeers, 0):]
-}
-
-func (c *candidacy) recent() (peers []wire.Peer) {
-	for _, r := range c.rivals {
-		if time.Since(r.heardAt) < rivalMemory {
-			peers = append(peers, r.Peer)
+// canvass asks every address of every name at once. It stops soon after one is found on a ring.
+func (s *Seeker) canvass(ctx context.Context, addrs []string, call protocol.Canvass) (answers []answer) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	var lock sync.Mutex
+	var enough *time.Timer
+	s.eachAddress(ctx, addrs, func(asked string, at netip.AddrPort, err error) {
+		a := answer{asked: asked, at: at, err: err}
+		if err == nil {
+			a.err = wait.Call(ctx, s.linkTo(at), inFull(greetTimeout), &call, &a.Stance)
 		}
-	}
-	return peers
-}
-
-// withCandidacy runs f under the engine's lock.
-func (n *Node) withCandidacy(f func(*candidacy)) {
-	n.engine.lock()
-	defer n.engine.unlock()
-	f(&n.candidacy)
-}
-
-// answerCanvass runs under the engine's lock.
-func (n *Node) answerCanvass(call *protocol.Canvass, caller protocol.Caller) {
-	own := &n.candidacy
-	stance := protocol.Stance{Greeting: protocol.Greeting{Node: n.endpoint.Self()}, Stage: own.stage}
-	switch other := call.Candidate; {
-	case n.engine.core != nil:
-		stance.Greeting, stance.Stage = n.engine.core.Greeting(), protocol.Entering
-		if stance.Settings.RingID != 0 {
-			stance.Stage = protocol.OnRing
+		lock.Lock()
+		defer lock.Unlock()
+		if answers = append(answers, a); a.onRing() && enough == nil {
+			enough = time.AfterFunc(dissentGrace, cancel)
 		}
-	case n.identity.settings.RingID != 0 || len(n.cfg.Seeds) == 0: // bound for a ring from its first instant
-		stance.Stage = protocol.Entering
-	case other.ID != 0 && other.ID != n.ID():
-		stance.Rivals = own.recent()
-		own.remember(other)
-		own.outbid = own.outbid || other.ID < n.ID()
+	})
+	if enough != nil {
+		enough.Stop()
 	}
-	caller.Reply(&stance)
+	return answers
 }
 
 // A round is one canvass of all who may know of a ring.
@@ -97,28 +57,27 @@ type round struct {
 }
 
 // canvassAll makes a round. Only one that is made as a candidate can lead to founding a ring.
-func (n *Node) canvassAll(ctx context.Context, asCandidate bool) *round {
-	r := &round{self: n.endpoint.Self()}
+func (s *Seeker) canvassAll(ctx context.Context, asCandidate bool) *round {
+	r := &round{self: s.cfg.Endpoint.Self()}
 	var call protocol.Canvass
 	var rivals []wire.Peer
 	if asCandidate {
-		call.Candidate = r.self
-		n.withCandidacy(func(c *candidacy) { c.stage, c.outbid, rivals = protocol.Candidate, false, c.recent() })
+		call.Candidate, rivals = r.self, s.stand()
 	}
-	r.seeds = n.canvass(ctx, n.cfg.Seeds, call)
+	r.seeds = s.canvass(ctx, s.cfg.Seeds, call)
 	r.excuseSilences()
 	for asCandidate && !slices.ContainsFunc(r.all(), answer.onRing) && len(r.rivals) < transport.MaxResolved {
 		addrs := r.unasked(rivals)
 		if len(addrs) == 0 {
 			break
 		}
-		r.rivals = append(r.rivals, n.canvass(ctx, addrs, call)...)
+		r.rivals = append(r.rivals, s.canvass(ctx, addrs, call)...)
 	}
 	r.rivals = withoutOtherFamily(r.rivals)
-	n.withCandidacy(func(c *candidacy) {
+	s.locked(func() {
 		for _, a := range r.all() {
 			if a.err == nil && a.Stage != protocol.Waiting && a.Node.ID != r.self.ID && a.Node.Addr != "" {
-				c.remember(a.Node)
+				s.candidacy.remember(a.Node)
 			}
 		}
 	})
@@ -211,14 +170,16 @@ func (r *round) obstacle(expect int) error {
 	return nil
 }
 
-// claimFounding commits the node to founding a ring, unless it was outbid during its round.
-func (n *Node) claimFounding() (err error) {
-	n.withCandidacy(func(c *candidacy) {
-		if c.stage != protocol.Candidate || c.outbid {
-			err = errOtherFirst
-		} else {
-			c.stage = protocol.Entering
+// addresses returns those of the seeds, this node's own first.
+func (r *round) addresses() (addrs []string) {
+	for _, a := range r.seeds {
+		switch {
+		case !a.at.IsValid():
+		case a.Node.ID == r.self.ID:
+			addrs = slices.Insert(addrs, 0, a.at.String())
+		default:
+			addrs = append(addrs, a.at.String())
 		}
-	})
-	return err
+	}
+	return addrs
 }

@@ -1,15 +1,16 @@
-package node
+package balance
 
 import (
 	"context"
 	"math"
 	"math/rand/v2"
 	"sync"
-	"time"
 
 	"github.com/ringlet-dht/ringlet/dht/placement"
 	"github.com/ringlet-dht/ringlet/dht/protocol"
 	"github.com/ringlet-dht/ringlet/node/internal/core"
+	"github.com/ringlet-dht/ringlet/node/internal/wait"
+	"github.com/ringlet-dht/ringlet/transport"
 	"github.com/ringlet-dht/ringlet/transport/wire"
 )
 
@@ -21,18 +22,25 @@ type survey struct {
 	complete bool // every node that was asked answered
 }
 
-// surveyFromHere surveys the ring that this node is on, and finds nothing once it has stopped.
-func (n *Node) surveyFromHere(replicas int) *survey {
+// survey surveys the ring that this node is on, and finds nothing once it has stopped.
+func (b *Balancer) survey(ctx context.Context) *survey {
 	var first *protocol.Footprint
-	if !n.engine.do(func(c *core.Core) { first = n.footprint(c) }) {
+	if !b.cfg.Do(func(c *core.Core) { first = b.footprint(c) }) {
 		return new(survey)
 	}
-	s := n.survey(n.life, replicas, first)
-	n.engine.do(func(*core.Core) { n.placer.pending(s) })
+	s := surveyFrom(first, b.cfg.Settings.Replicas, func(peer wire.Peer) *protocol.Footprint {
+		var suspect bool
+		if b.cfg.Do(func(c *core.Core) { suspect = c.Suspects(peer.ID) }); suspect {
+			return nil
+		}
+		return measure(ctx, b.cfg.Endpoint, peer)
+	})
+	b.reserved.forget(s.stands)
 	return s
 }
 
-func (n *Node) survey(ctx context.Context, replicas int, first *protocol.Footprint) *survey {
+// surveyFrom spreads out from one node's answer.
+func surveyFrom(first *protocol.Footprint, replicas int, measure func(wire.Peer) *protocol.Footprint) *survey {
 	s := &survey{answers: map[uint64]*protocol.Footprint{}, peers: map[uint64]wire.Peer{}, complete: true}
 	s.note(first)
 	random := rand.New(rand.NewPCG(rand.Uint64(), rand.Uint64()))
@@ -40,7 +48,7 @@ func (n *Node) survey(ctx context.Context, replicas int, first *protocol.Footpri
 		answers := make([]*protocol.Footprint, len(ids))
 		var askers sync.WaitGroup
 		for i, id := range ids {
-			askers.Go(func() { answers[i] = n.measure(ctx, s.peers[id]) })
+			askers.Go(func() { answers[i] = measure(s.peers[id]) })
 		}
 		askers.Wait()
 		for _, f := range answers {
@@ -65,22 +73,17 @@ func (s *survey) note(f *protocol.Footprint) {
 	}
 }
 
-// measure asks one node, and returns nil if it does not answer.
-func (n *Node) measure(ctx context.Context, peer wire.Peer) *protocol.Footprint {
-	hopeless := peer.ID == 0 || peer.ID == n.ID()
-	n.engine.do(func(c *core.Core) { hopeless = hopeless || c.Suspects(peer.ID) })
+// measure asks another node where it stands, and returns nil if it does not say.
+func measure(ctx context.Context, from *transport.Endpoint, peer wire.Peer) *protocol.Footprint {
+	if peer.ID == 0 || peer.ID == from.Self().ID {
+		return nil
+	}
 	var f protocol.Footprint
-	if hopeless || n.ask(ctx, greetTimeout, peer, &protocol.Measure{}, &f) != nil || f.ID != uint64(peer.ID) || f.Weight == 0 {
+	err := wait.Call(ctx, from.Link(peer), wait.Limits{Total: callTimeout}, &protocol.Measure{}, &f)
+	if err != nil || f.ID != uint64(peer.ID) || f.Weight == 0 {
 		return nil
 	}
 	return &f
-}
-
-// ask makes one call, and gives up at the limit or when the peer falls silent.
-func (n *Node) ask(ctx context.Context, limit time.Duration, peer wire.Peer, call wire.Message, reply wire.Body) error {
-	ctx, cancel := context.WithTimeout(ctx, limit)
-	defer cancel()
-	return protocol.Ask(ctx, n.endpoint.Link(peer), call, reply)
 }
 
 // stands reports whether a node said that it is on the ring.
