@@ -56,13 +56,10 @@ func (c *Client) Lookup(ctx context.Context, key string) (Location, error) {
 	}
 	loc := Location{Point: point, Holders: []string{}, Hops: len(walk.Path), Path: append([]protocol.Hop{}, walk.Path...)}
 
-	x := c.newExchange()
-	defer x.release()
-	x.request = protocol.Request{Op: protocol.Locate, Key: []byte(key)}
 	s := newSearch(c, walk.Wanted)
-	found, err := x.askAround(ctx, s)
-	if found && x.reply.Route != nil && len(x.reply.Route.Holders) > 0 {
-		s.holders = x.reply.Route.Holders
+	route, err := s.locate(ctx, keyBytes(key), time.Time{})
+	if route != nil && len(route.Holders) > 0 {
+		s.holders = route.Holders
 		loc.Primary = s.holders[0].Addr
 	}
 	for _, holder := range s.holders {

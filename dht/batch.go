@@ -39,12 +39,13 @@ func (c *Client) Batch(ctx context.Context, ops []Op) []Result {
 
 // A wave is the part of a batch that is in flight together. Waves are reused.
 type wave struct {
-	client  *Client
-	parcels []parcel
-	points  []ring.Point
-	ended   []bool              // by operation
-	read    map[ring.Point]bool // what the first operations read, as far as listed
-	listed  int
+	client   *Client
+	parcels  []parcel
+	points   []ring.Point
+	ended    []bool              // by operation
+	read     map[ring.Point]bool // what the first operations read, as far as listed
+	listed   int
+	unrouted bool // some key has no known holders
 	// unavailable has the keys that an earlier wave of the batch waited for in vain.
 	unavailable map[string]error
 
@@ -66,6 +67,10 @@ type parcel struct {
 // run carries out the first of some operations, and returns how many.
 func (w *wave) run(ctx context.Context, ops []Op, results []Result) int {
 	n := w.pack(ops, results)
+	if w.unrouted && n > 1 && !w.client.closed.Load() {
+		w.client.learnRoutes(ctx, ops[:n])
+		n = w.pack(ops, results)
+	}
 	ops, results = ops[:n], results[:n]
 	if n > 1 && !w.client.closed.Load() && ctx.Err() == nil {
 		for i := range w.parcels {
@@ -83,7 +88,7 @@ func (w *wave) run(ctx context.Context, ops []Op, results []Result) int {
 
 // pack makes parcels of as many operations as can go together, and returns how many that is.
 func (w *wave) pack(ops []Op, results []Result) int {
-	w.parcels, w.points, w.ended, w.listed = w.parcels[:0], w.points[:0], w.ended[:0], 0
+	w.parcels, w.points, w.ended, w.listed, w.unrouted = w.parcels[:0], w.points[:0], w.ended[:0], 0, false
 	clear(w.read)
 	defer func() { w.request = protocol.Request{} }()
 	routes, bytes := w.client.routes.current.Load(), 0 // one view, so that a key's operations stay together
@@ -99,11 +104,13 @@ func (w *wave) pack(ops []Op, results []Result) int {
 			}
 		}
 		w.points, w.ended, results[i].Err = append(w.points, point), append(w.ended, err != nil), err
-		if err != nil || routes == nil || bytes > protocol.MaxBatchBytes {
+		if err != nil || bytes > protocol.MaxBatchBytes {
 			continue
 		}
-		if _, holders := routes.At(point); len(*holders) > 0 {
-			p := w.parcelFor((*holders)[0])
+		if holders := holdersIn(routes, point); len(holders) == 0 {
+			w.unrouted = true
+		} else {
+			p := w.parcelFor(holders[0])
 			p.ops, p.requests = append(p.ops, i), w.codec.Append(p.requests, &w.request)
 			p.writes = p.writes || w.request.Op.Writes()
 		}

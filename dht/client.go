@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/rs/zerolog"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/ringlet-dht/ringlet/dht/protocol"
 	"github.com/ringlet-dht/ringlet/transport"
@@ -49,6 +50,7 @@ type Client struct {
 
 	recent    atomic.Pointer[protocol.Greeting] // from the contact that was last found
 	routes    routes
+	learning  *semaphore.Weighted
 	exchanges sync.Pool
 	waves     sync.Pool
 	watches   atomic.Int64
@@ -71,9 +73,13 @@ func Dial(ctx context.Context, cfg Config) (*Client, error) {
 	return c, nil
 }
 
+func newClient(timeout time.Duration) *Client {
+	return &Client{timeout: cmp.Or(timeout, DefaultTimeout), learning: semaphore.NewWeighted(maxLearning)}
+}
+
 // open returns a client that has met no node yet.
 func open(cfg Config) (*Client, error) {
-	c := &Client{timeout: cmp.Or(cfg.Timeout, DefaultTimeout)}
+	c := newClient(cfg.Timeout)
 	if c.timeout < 0 {
 		return nil, fmt.Errorf("%w: the timeout must be above zero, not %v", ErrInvalid, c.timeout)
 	}
@@ -100,20 +106,6 @@ func defaultSeeds() []string {
 		seeds = append(seeds, fmt.Sprintf("127.0.0.1:%d", port))
 	}
 	return seeds
-}
-
-// Local is the node in this process, which a client calls without the network.
-type Local interface {
-	// Serve answers caller exactly once, now or later. It does not keep req.
-	Serve(req *protocol.Request, caller protocol.Caller)
-}
-
-// Embed returns a client that works through a node's own endpoint. It is for package node:
-// applications call the node's Client method.
-func Embed(endpoint *transport.Endpoint, local Local, home protocol.Greeting, timeout time.Duration) *Client {
-	c := &Client{endpoint: endpoint, local: local, home: home, timeout: cmp.Or(timeout, DefaultTimeout)}
-	c.recent.Store(&c.home)
-	return c
 }
 
 // Close ends the client's connections. Later calls fail with ErrClosed. Closing a node's client

@@ -1,7 +1,6 @@
 package dht
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -49,7 +48,7 @@ func (x *exchange) release() {
 // So the usual call waits here, below few and small frames, and all else is in other functions.
 func (x *exchange) run(ctx context.Context) error {
 	holders := x.client.routes.holders(x.request.Point())
-	if len(holders) == 0 || x.request.Op == protocol.Locate || x.client.closed.Load() || ctx.Err() != nil {
+	if len(holders) == 0 || x.client.closed.Load() || ctx.Err() != nil {
 		return x.runSlowly(ctx, holders)
 	}
 	err := x.start(ctx, holders[0])
@@ -130,56 +129,9 @@ func (x *exchange) await(ctx context.Context, to wire.Peer) error {
 
 // deposed reports whether the key's other holders have gone on without a silent primary.
 func (x *exchange) deposed(ctx context.Context, primary wire.Peer) bool {
-	probe := x.client.newExchange()
-	defer probe.release()
-	probe.request = protocol.Request{Op: protocol.Locate, Key: x.request.Key}
-	probe.deadline = x.deadline
 	s := newSearch(x.client, x.client.routes.holders(x.request.Point()))
 	s.failed(primary, protocol.ErrSilent)
-	s.round = 1                         // the holders that we know may be gone as well
-	found, _ := probe.askAround(ctx, s) // a failure only means that nothing is known yet
-	return found && probe.reply.Route != nil && protocol.IndexPeer(probe.reply.Route.Holders, primary.ID) < 0
-}
-
-// A localCall receives the local node's reply.
-type localCall struct {
-	reply protocol.Reply
-	done  chan struct{}
-	timer *time.Timer
-}
-
-// Reply implements protocol.Replier.
-func (l *localCall) Reply(_ uint64, body wire.Body) {
-	l.reply = *body.(*protocol.Reply)
-	l.reply.Value = bytes.Clone(l.reply.Value)
-	l.done <- struct{}{}
-}
-
-func (x *exchange) startLocal() {
-	if x.local == nil {
-		x.local = &localCall{done: make(chan struct{}, 1), timer: time.NewTimer(x.client.timeout)}
-		x.local.timer.Stop()
-	}
-	x.client.local.Serve(&x.request, protocol.Caller{Via: x.local})
-}
-
-func (x *exchange) awaitLocal(ctx context.Context) error {
-	call := x.local
-	select {
-	case <-call.done:
-	default:
-		call.timer.Reset(x.timeLeft())
-		defer call.timer.Stop()
-		select {
-		case <-call.done:
-		case <-call.timer.C:
-			x.local = nil // the node will still reply to it
-			return errTimeout
-		case <-ctx.Done():
-			x.local = nil
-			return ctx.Err()
-		}
-	}
-	x.reply, call.reply = call.reply, protocol.Reply{}
-	return nil
+	s.round = 1                                          // the holders that we know may be gone as well
+	route, _ := s.locate(ctx, x.request.Key, x.deadline) // a failure only means that nothing is known yet
+	return route != nil && protocol.IndexPeer(route.Holders, primary.ID) < 0
 }

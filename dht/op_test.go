@@ -226,3 +226,35 @@ func TestBatchWaitsOnceForAnUnavailableKey(t *testing.T) {
 		}
 	})
 }
+
+func TestFirstBatchesOfAClientSearchOnlyForTheirArcs(t *testing.T) {
+	virtual(t, func(t *testing.T) {
+		const callers, size = 8, 500
+		r := nodetest.Start(t, 3)
+		c := r.Client()
+		var batches sync.WaitGroup
+		for caller := range callers {
+			keys := make([]string, size)
+			for i := range keys {
+				keys[i] = fmt.Sprint(caller, " ", i)
+			}
+			batches.Go(func() {
+				if err := c.GetMany(t.Context(), keys...)[0].Err; !errors.Is(err, dht.ErrNotFound) {
+					t.Error(err)
+				}
+			})
+		}
+		batches.Wait()
+		var asked uint64
+		for i := range 3 {
+			status, err := r.Node(i).Client().Status(t.Context())
+			if err != nil {
+				t.Fatal(err)
+			}
+			asked += status.Counters.Reads
+		}
+		if asked > callers*size+400 {
+			t.Errorf("the nodes were asked %d times for %d keys", asked, callers*size)
+		}
+	})
+}

@@ -1,9 +1,11 @@
 package dht
 
 import (
+	"context"
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/ringlet-dht/ringlet/dht/protocol"
 	"github.com/ringlet-dht/ringlet/dht/ring"
@@ -17,8 +19,9 @@ type routes struct {
 }
 
 // holders returns the last known holders of p, the primary first. The caller must not change them.
-func (r *routes) holders(p ring.Point) []wire.Peer {
-	m := r.current.Load()
+func (r *routes) holders(p ring.Point) []wire.Peer { return holdersIn(r.current.Load(), p) }
+
+func holdersIn(m *ring.Map[[]wire.Peer], p ring.Point) []wire.Peer {
 	if m == nil {
 		return nil
 	}
@@ -38,4 +41,34 @@ func (r *routes) learn(route *protocol.Route) {
 	}
 	next.Set(route.Arc, slices.Clone(route.Holders))
 	r.current.Store(next)
+}
+
+// maxLearning is how many routes a client's batches ask for at once.
+const maxLearning = 32
+
+// learnRoutes briefly tries to learn the routes that a batch lacks. Without it, a new client would
+// search for thousands of keys at once that lie in a few arcs.
+func (c *Client) learnRoutes(ctx context.Context, ops []Op) {
+	ctx, cancel := context.WithTimeout(ctx, c.timeout/10)
+	defer cancel()
+	var learners sync.WaitGroup
+	defer learners.Wait()
+	for i := range ops {
+		key := keyBytes(ops[i].Key)
+		known := func() bool { return len(c.routes.holders(ring.Hash(key))) > 0 }
+		if len(key) > MaxKeySize || known() {
+			continue
+		}
+		if c.learning.Acquire(ctx, 1) != nil {
+			return
+		}
+		if known() {
+			c.learning.Release(1)
+			continue
+		}
+		learners.Go(func() {
+			defer c.learning.Release(1)
+			_, _ = newSearch(c, nil).locate(ctx, key, time.Time{}) // the operation itself will say what is wrong
+		})
+	}
 }

@@ -150,6 +150,18 @@ func (x *exchange) askAround(ctx context.Context, s *search) (found bool, err er
 	return false, nil
 }
 
+// locate runs one round of a search for a key's route, and returns that if its primary answered. A
+// deadline of zero is the client's timeout.
+func (s *search) locate(ctx context.Context, key []byte, deadline time.Time) (*protocol.Route, error) {
+	x := s.client.newExchange()
+	defer x.release()
+	x.request, x.deadline = protocol.Request{Op: protocol.Locate, Key: key}, deadline
+	if found, err := x.askAround(ctx, s); !found {
+		return nil, err
+	}
+	return x.reply.Route, nil
+}
+
 // consult tries a node that may well be the wrong one. A write goes only to a node that has just
 // answered for its key: sent to one that had died, its outcome would be unknown for no good reason.
 func (x *exchange) consult(ctx context.Context, peer wire.Peer) error {
