@@ -8,25 +8,28 @@ import (
 	"path/filepath"
 	"time"
 
+	"github.com/ringlet-dht/ringlet/cmd/dhtbench/internal/embedded"
 	"github.com/ringlet-dht/ringlet/cmd/dhtbench/internal/load"
 	"github.com/ringlet-dht/ringlet/cmd/dhtbench/internal/target"
+	"github.com/ringlet-dht/ringlet/cmd/internal/bytesize"
+	"github.com/ringlet-dht/ringlet/cmd/internal/cmdline"
 	"github.com/ringlet-dht/ringlet/dht"
 )
 
 type flags struct {
-	Seed       []string      `group:"Target" placeholder:"ADDR" help:"A node of the ring; repeated or comma-separated. Default: the ring on 127.0.0.1:7400 to 7409"`
-	SecretFile string        `group:"Target" placeholder:"FILE" help:"The ring's secret; its doors get the client key"`
+	Seed       cmdline.List  `group:"Target" placeholder:"ADDR" help:"A node of the ring; repeated or comma-separated. Default: the ring on 127.0.0.1:7400 to 7409"`
+	SecretFile string        `group:"Target" placeholder:"FILE" help:"The ring's secret or client key; its doors get the client key"`
 	Timeout    time.Duration `group:"Target" default:"5s" help:"How long a call is tried"`
 	Embed      string        `group:"Target" placeholder:"ADDR" help:"Join the ring as a node at this address, such as 127.0.0.1:0, and call through that node's own client"`
-	HTTP       []string      `group:"Target" placeholder:"URL" help:"Call a ring's HTTP doors instead; repeated or comma-separated"`
-	Redis      []string      `group:"Target" placeholder:"ADDR" help:"Call a ring's Redis doors instead, or one Redis or Valkey server or cluster: host:port or a redis:// URL"`
+	HTTP       cmdline.List  `group:"Target" placeholder:"URL" help:"Call a ring's HTTP doors instead; repeated or comma-separated"`
+	Redis      cmdline.List  `group:"Target" placeholder:"ADDR" help:"Call a ring's Redis doors instead, or one Redis or Valkey server or cluster: host:port or a redis:// URL"`
 	Wait       int           `group:"Target" placeholder:"N" help:"With --redis, count a write only once WAIT has N replicas confirm it"`
 	WaitAOF    bool          `group:"Target" help:"With --redis, count a write only once WAITAOF has it on the disks of the primary and of those replicas"`
 	FlushDelay time.Duration `group:"Target" default:"20us" help:"With --redis, how long the client lets commands gather"`
 
 	Workload  load.Workload `group:"Load" default:"a" help:"YCSB's a, b or c: 50, 95 or 100 % reads; cache: read, and store on a miss; or one operation: get, put, incr, cas, del, expire, append, scan, lock or watch"`
 	Keys      int           `group:"Load" default:"100000" help:"How many keys, of 16 bytes; 1 makes one hot key"`
-	ValueSize load.Size     `group:"Load" default:"100" help:"Bytes in a value, such as 100 or 64KiB"`
+	ValueSize bytesize.Size `group:"Load" default:"100" help:"Bytes in a value, such as 100 or 64KiB"`
 	Callers   int           `group:"Load" default:"64" help:"How many calls may be under way at once"`
 	Duration  time.Duration `group:"Load" default:"10s" help:"How long to measure"`
 	Calls     int           `group:"Load" placeholder:"N" help:"Stop after so many calls, if that comes first"`
@@ -107,7 +110,7 @@ func (f *flags) connect(ctx context.Context) (target.Store, target.Info, error) 
 			return target.HTTP(ctx, target.HTTPConfig{URL: url, ClientKey: dht.ClientKey(cfg.Secret), Callers: f.Callers, Timeout: f.Timeout})
 		})
 	case f.Embed != "":
-		return embed(ctx, f.Embed, cfg)
+		return embedded.Join(ctx, f.Embed, cfg)
 	}
 	return target.Ring(ctx, cfg)
 }

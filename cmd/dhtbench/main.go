@@ -7,13 +7,12 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"os/signal"
-	"syscall"
 
 	"github.com/alecthomas/kong"
 
 	"github.com/ringlet-dht/ringlet/cmd/dhtbench/internal/load"
 	"github.com/ringlet-dht/ringlet/cmd/dhtbench/internal/plot"
+	"github.com/ringlet-dht/ringlet/cmd/internal/cmdline"
 	"github.com/ringlet-dht/ringlet/dht"
 )
 
@@ -26,15 +25,16 @@ const (
 )
 
 func main() {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	context.AfterFunc(ctx, stop) // so that a second signal ends the process
+	ctx, _ := cmdline.UntilSignal(context.Background()) // for as long as the process lives
 	os.Exit(run(ctx, os.Args[1:], os.Stdout, os.Stderr))
 }
 
 func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	var f flags
-	parser := kong.Must(&f, kong.Name("dhtbench"), kong.DefaultEnvars("DHT"), kong.Writers(stdout, stderr),
-		kong.Description("Put a ring, or a Redis or Valkey server, under load, time it and check its answers."))
+	parser := kong.Must(&f, append(cmdline.Decoders(), kong.Name("dhtbench"), kong.Writers(stdout, stderr),
+		kong.Resolvers(kong.ResolverFunc(cmdline.FromEnvironment)),
+		kong.Description("Put a ring, or a Redis or Valkey server, under load, time it and check its answers.\n\n"+
+			"Flags can be set in the environment: --value-size is DHT_VALUE_SIZE."))...)
 	log := newProgress(stderr, &f)
 	if _, err := parser.Parse(args); err != nil {
 		log.say("dhtbench: %v (see dhtbench --help)", err)

@@ -5,11 +5,11 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"strconv"
 	"strings"
 	"time"
 
-	"golang.org/x/term"
+	"github.com/dustin/go-humanize"
+	"github.com/mattn/go-isatty"
 
 	"github.com/ringlet-dht/ringlet/cmd/dhtbench/internal/load"
 	"github.com/ringlet-dht/ringlet/cmd/dhtbench/internal/target"
@@ -37,7 +37,7 @@ func (r results) print(w io.Writer, asJSON bool) error {
 	}
 	row("target", "%s", describeTarget(r.Info))
 	row("workload", "%s: %s (%s), values of %s, %s, %v s", r.Workload, count(r.Keys, "key", "keys"), skew,
-		count(int(r.ValueSize), "byte", "bytes"), count(r.Callers, "caller", "callers"), r.Seconds)
+		count(r.ValueSize, "byte", "bytes"), count(r.Callers, "caller", "callers"), r.Seconds)
 	row("rate", "%s calls/s", grouped(int(r.OpsPerSec+0.5)))
 	if r.Batch > 0 {
 		row("", "%s keys/s, in batches of %s", grouped(int(r.KeysPerSec+0.5)), grouped(r.Batch))
@@ -90,12 +90,7 @@ func count(n int, one, many string) string {
 	return grouped(n) + " " + many
 }
 
-func grouped(n int) string {
-	if n < 1000 {
-		return strconv.Itoa(n)
-	}
-	return fmt.Sprintf("%s,%03d", grouped(n/1000), n%1000)
-}
+func grouped(n int) string { return humanize.Comma(int64(n)) }
 
 // brief rounds to three digits.
 func brief(d time.Duration) time.Duration {
@@ -115,7 +110,7 @@ type progress struct {
 
 func newProgress(w io.Writer, f *flags) *progress {
 	file, ok := w.(*os.File)
-	return &progress{w: w, flags: f, terminal: ok && term.IsTerminal(int(file.Fd()))}
+	return &progress{w: w, flags: f, terminal: ok && isatty.IsTerminal(file.Fd())}
 }
 
 func (p *progress) show(at load.Progress) {

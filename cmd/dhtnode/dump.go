@@ -12,11 +12,6 @@ import (
 	"github.com/ringlet-dht/ringlet/dht/dump"
 )
 
-// streamFlags are for commands that make many calls.
-type streamFlags struct {
-	Timeout duration `default:"${timeout}" placeholder:"D" help:"How long to try to connect, and then each call (${default}). The whole has no limit."`
-}
-
 type dumpCmd struct{ streamFlags }
 
 func (c *dumpCmd) Run(ctx context.Context, via *access) error {

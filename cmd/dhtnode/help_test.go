@@ -11,7 +11,7 @@ func TestEveryCommandAndFlagIsDocumented(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	for _, command := range newParser(new(cli)).Model.Children {
+	for _, command := range newParser(new(access), nil).Model.Children {
 		if !command.Hidden && !strings.Contains(command.Detail, "dhtnode "+command.Name) {
 			t.Errorf("the help of %s has no example", command.Name)
 		}

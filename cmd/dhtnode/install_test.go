@@ -4,7 +4,6 @@ package main
 
 import (
 	"fmt"
-	"io/fs"
 	"net"
 	"os"
 	"os/exec"
@@ -15,18 +14,17 @@ import (
 	"testing"
 )
 
-const (
-	modulePath = "github.com/ringlet-dht/ringlet"
-	checkout   = "../.."
-)
+const modulePath = "github.com/ringlet-dht/ringlet"
 
-// TestInstall follows the README in a copy of the checkout. Its parts share that copy, and so what
-// Go has compiled for it.
+// TestInstall follows the README in the checkout itself, whose packages Go has mostly compiled already.
+// It leaves bin/ there, as the README's commands do.
 func TestInstall(t *testing.T) {
 	if testing.Short() {
 		t.Skip("builds the commands")
 	}
-	clone := copyCheckout(t)
+	clone, err := filepath.Abs("../..")
+	must(t, err)
+	readFile(t, filepath.Join(clone, "scripts", "testnet")) // so that go test does not keep a result from before a change to it
 	t.Run("README", func(t *testing.T) { followReadme(t, clone) })
 	t.Run("go install", func(t *testing.T) { runInstalled(t, clone) })
 	t.Run("outside module", func(t *testing.T) { importFromOutside(t, clone) })
@@ -44,8 +42,10 @@ func followReadme(t *testing.T, clone string) {
 		t.Fatalf("the README's first block does not use dhtnode:\n%s", script)
 	}
 	requireDefaultPorts(t)
-	t.Cleanup(func() { shell(t, clone, "[ ! -d .testnet ] || scripts/testnet down") })
-	printed := shell(t, clone, script)
+	const ownTestnet = "export TESTNET_DIR=$1\n"
+	dir := t.TempDir()
+	t.Cleanup(func() { shell(t, clone, ownTestnet+"scripts/testnet down", dir) })
+	printed := shell(t, clone, ownTestnet+script, dir)
 	for _, comment := range regexp.MustCompile(`(?m)\S +# (\S+)$`).FindAllStringSubmatch(script, -1) {
 		if !strings.Contains(printed, comment[1]) {
 			t.Errorf("no command printed %q:\n%s", comment[1], printed)
@@ -75,6 +75,7 @@ func runInstalled(t *testing.T, clone string) {
 	home := t.TempDir()
 	shell(t, clone, `GOBIN="$1/bin" go install ./cmd/...`, home)
 	shell(t, home, `
+		[ "$(echo bin/*)" = 'bin/dhtbench bin/dhtnode' ]
 		PATH=$PWD/bin:$PATH
 		trap 'kill -9 $(jobs -p); wait' EXIT
 		dhtnode --listen 127.0.0.1:0 --data-dir a 2>a.log &
@@ -101,7 +102,7 @@ func importFromOutside(t *testing.T, clone string) {
 		"dials/dials.go":  "package dials\n\nimport \"" + modulePath + "/dht\"\n\nvar Dial = dht.Dial\n",
 		"embeds/embed.go": "package embeds\n\nimport \"" + modulePath + "/node\"\n\nvar Start = node.Start\n",
 	} {
-		writeFile(t, filepath.Join(dir, name), text, 0o600)
+		writeFile(t, filepath.Join(dir, name), text)
 	}
 	compiled := strings.Fields(shell(t, dir, "export GOWORK=off; go build ./...; go list -deps ./dials"))
 	if !slices.Contains(compiled, modulePath+"/dht") {
@@ -119,6 +120,8 @@ func importFromOutside(t *testing.T, clone string) {
 // the user's settings for Ringlet, and times that suit a loaded machine.
 func shell(t *testing.T, dir, script string, args ...string) string {
 	t.Helper()
+	// Git may refuse a checkout that is another user's, and debugging data slows a link.
+	script = `export GOFLAGS="$(go env GOFLAGS) -buildvcs=false -ldflags=-w"` + "\n" + script
 	cmd := exec.Command("bash", append([]string{"-euxo", "pipefail", "-c", script, "bash"}, args...)...)
 	env := slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "DHT_") || strings.HasPrefix(v, "TESTNET_") })
 	var stderr strings.Builder
@@ -130,25 +133,6 @@ func shell(t *testing.T, dir, script string, args ...string) string {
 	return string(stdout)
 }
 
-// copyCheckout leaves out what a clone would not have.
-func copyCheckout(t *testing.T) string {
-	clone := t.TempDir()
-	must(t, fs.WalkDir(os.DirFS(checkout), ".", func(path string, entry fs.DirEntry, err error) error {
-		if err != nil {
-			return err
-		}
-		if entry.IsDir() && path != "." && (entry.Name()[0] == '.' || slices.Contains([]string{"bin", "dist", "dht-data", "testdata"}, entry.Name())) {
-			return fs.SkipDir
-		}
-		info, err := entry.Info()
-		if err == nil && info.Mode().IsRegular() {
-			writeFile(t, filepath.Join(clone, path), readFile(t, filepath.Join(checkout, path)), info.Mode())
-		}
-		return err
-	}))
-	return clone
-}
-
 func readFile(t *testing.T, path string) string {
 	t.Helper()
 	data, err := os.ReadFile(path)
@@ -156,10 +140,10 @@ func readFile(t *testing.T, path string) string {
 	return string(data)
 }
 
-func writeFile(t *testing.T, path, text string, mode fs.FileMode) {
+func writeFile(t *testing.T, path, text string) {
 	t.Helper()
 	must(t, os.MkdirAll(filepath.Dir(path), 0o700))
-	must(t, os.WriteFile(path, []byte(text), mode))
+	must(t, os.WriteFile(path, []byte(text), 0o600))
 }
 
 func must(t *testing.T, err error) {

@@ -121,7 +121,7 @@ func (c *putCmd) Run(ctx context.Context, via *access) error {
 }
 
 type getCmd struct {
-	Key string `arg:"" help:"Put -- before a key that starts with a dash."`
+	keyArg
 	callFlags
 	reportFlags
 }
@@ -143,7 +143,7 @@ func (c *getCmd) Run(ctx context.Context, via *access) error {
 }
 
 type delCmd struct {
-	Key string `arg:"" help:"Put -- before a key that starts with a dash."`
+	keyArg
 	matchFlags
 	callFlags
 }

@@ -15,6 +15,7 @@ import (
 
 	"github.com/mattn/go-isatty"
 
+	"github.com/ringlet-dht/ringlet/cmd/internal/bytesize"
 	"github.com/ringlet-dht/ringlet/transport/wire"
 )
 
@@ -103,13 +104,7 @@ func percent(share float64) string {
 	return fmt.Sprintf("%.1f%%", 100*share)
 }
 
-func size(bytes int64) string {
-	value, units := float64(bytes), []string{"B", "KiB", "MiB", "GiB", "TiB"}
-	for value >= 1024 && len(units) > 1 {
-		value, units = value/1024, units[1:]
-	}
-	return strings.TrimSuffix(fmt.Sprintf("%.1f", value), ".0") + " " + units[0]
-}
+func size(bytes int64) string { return bytesize.Size(bytes).String() }
 
 func plural(n int, noun string) string {
 	if n == 1 {

@@ -24,7 +24,7 @@ func TestPrintable(t *testing.T) {
 	}
 }
 
-func TestPlanNamesEveryKindOfLoss(t *testing.T) {
+func TestRecoveryNamesEveryKindOfLoss(t *testing.T) {
 	const eighth = 1 << 61
 	survivor, gone := wire.Peer{ID: 1, Addr: "a:1"}, []wire.Peer{{ID: 2, Addr: "b:1"}}
 	var plan dht.Recovery
@@ -33,7 +33,7 @@ func TestPlanNamesEveryKindOfLoss(t *testing.T) {
 		plan.Arcs = append(plan.Arcs, protocol.Stranded{Arc: arc, On: survivor, Copy: role, Missing: gone})
 	}
 	var p page
-	describePlan(&p, plan)
+	describeRecovery(&p, plan)
 	for _, want := range []string{
 		"4 arcs, 50.0% of the ring",
 		"2\t25.0%\ta:1\tcurrent copy\tb:1", "1\t12.5%\ta:1\tstale copy\tb:1", "1\t12.5%\ta:1\tnothing\tb:1",

@@ -23,7 +23,7 @@ func (c *recoverCmd) Run(ctx context.Context, via *access) error {
 		if err != nil {
 			return err
 		}
-		if err := c.report(newPlanJSON(plan), func(p *page) { describePlan(p, plan) }); err != nil || !plan.Needed() {
+		if err := c.report(newRecoveryJSON(plan), func(p *page) { describeRecovery(p, plan) }); err != nil || !plan.Needed() {
 			return err
 		}
 		if !c.Yes {
@@ -38,14 +38,14 @@ func (c *recoverCmd) Run(ctx context.Context, via *access) error {
 	})
 }
 
-type planJSON struct {
+type recoveryJSON struct {
 	Needed      bool                `json:"needed"`
 	Arcs        []protocol.Stranded `json:"arcs"`
 	WithoutJury []wire.Peer         `json:"without_jury"`
 }
 
-func newPlanJSON(plan dht.Recovery) planJSON {
-	return planJSON{plan.Needed(), append([]protocol.Stranded{}, plan.Arcs...), append([]wire.Peer{}, plan.WithoutJury...)}
+func newRecoveryJSON(plan dht.Recovery) recoveryJSON {
+	return recoveryJSON{plan.Needed(), append([]protocol.Stranded{}, plan.Arcs...), append([]wire.Peer{}, plan.WithoutJury...)}
 }
 
 // A restart is what arcs in one row of a plan have in common.
@@ -69,7 +69,7 @@ func restartOf(arc protocol.Stranded) restart {
 	return restart{arc.On.Addr, from, addressList(arc.Missing)}
 }
 
-func describePlan(p *page, plan dht.Recovery) {
+func describeRecovery(p *page, plan dht.Recovery) {
 	if !plan.Needed() {
 		p.line("Every arc is served: there is nothing to recover.")
 		return

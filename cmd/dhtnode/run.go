@@ -6,7 +6,6 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
-	"math"
 	"net"
 	"os"
 	"os/signal"
@@ -15,30 +14,12 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/dustin/go-humanize"
 	"github.com/rs/zerolog"
 
 	"github.com/ringlet-dht/ringlet/node"
 )
 
 var errNoHandover = errors.New("the ring will treat this node as failed")
-
-// A loggedError is already in the log, which a line in another format would spoil.
-type loggedError struct{ error }
-
-func (e loggedError) Unwrap() error { return e.error }
-
-// A byteCount is a number of bytes above zero.
-type byteCount int64
-
-func (s *byteCount) UnmarshalText(text []byte) error {
-	value, err := humanize.ParseBytes(string(text))
-	if err != nil || value == 0 || value > math.MaxInt64 {
-		return fmt.Errorf("want a size above zero, such as 256MiB or 4GB, not %q", text)
-	}
-	*s = byteCount(value)
-	return nil
-}
 
 type runCmd struct {
 	Listen      string    `group:"Flags of a node:" placeholder:"ADDR" default:"${listen}" help:"UDP address for peers and clients (${default}). Off loopback it needs a secret."`
@@ -93,7 +74,7 @@ func (c *runCmd) Run(ctx context.Context, via *access) error {
 	defer stop()
 	ended := make(chan error, 1)
 	go func() {
-		ended <- c.serve(ctx, node.Config{
+		ended <- serve(ctx, node.Config{
 			Listen: c.Listen, Advertise: c.Advertise, Seeds: via.Seed, Secret: secret, DataDir: c.dataDir(), Memory: c.Memory,
 			Weight: float64(c.Weight), Positions: int(c.Positions), Points: c.Position,
 			Replicas: int(c.Replicas), Lease: time.Duration(c.Lease), Mode: node.Mode(strings.ToLower(c.Mode)), Log: log,
@@ -142,7 +123,7 @@ func (c *runCmd) dataDir() string {
 }
 
 // serve runs a node until ctx ends or the node is told to leave.
-func (c *runCmd) serve(ctx context.Context, cfg node.Config) error {
+func serve(ctx context.Context, cfg node.Config) error {
 	n, err := node.Start(ctx, cfg)
 	if errors.Is(err, context.Canceled) {
 		return nil

@@ -5,20 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/signal"
 	"strconv"
-	"syscall"
 
+	"github.com/ringlet-dht/ringlet/cmd/internal/cmdline"
 	"github.com/ringlet-dht/ringlet/dht"
 	"github.com/ringlet-dht/ringlet/dht/ring"
 )
-
-// untilSignal returns a context that Ctrl-C or SIGTERM ends. A second signal ends the process.
-func untilSignal(ctx context.Context) (context.Context, context.CancelFunc) {
-	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
-	context.AfterFunc(ctx, stop)
-	return ctx, stop
-}
 
 type scanCmd struct {
 	Prefix string     `arg:"" optional:"" help:"Only the keys that start with this."`
@@ -31,7 +23,7 @@ type scanCmd struct {
 
 func (c *scanCmd) Run(ctx context.Context, via *access) error {
 	return via.use(ctx, c.Timeout, func(client *dht.Client) error {
-		ctx, stop := untilSignal(ctx)
+		ctx, stop := cmdline.UntilSignal(ctx)
 		defer stop()
 		out := c.lines()
 		cursor, err := c.scan(ctx, client, out)
@@ -83,8 +75,8 @@ func (c *scanCmd) scan(ctx context.Context, client *dht.Client, out lineWriter) 
 }
 
 type watchCmd struct {
-	Key   string `arg:"" help:"Put -- before a key that starts with a dash."`
-	Limit count  `placeholder:"N" help:"Stop after so many lines, of which the first is the key as it is now."`
+	keyArg
+	Limit count `placeholder:"N" help:"Stop after so many lines, of which the first is the key as it is now."`
 	streamFlags
 	reportFlags
 }
@@ -95,7 +87,7 @@ func (c *watchCmd) Run(ctx context.Context, via *access) error {
 		itemJSON
 	}
 	return via.use(ctx, c.Timeout, func(client *dht.Client) error {
-		ctx, stop := untilSignal(ctx)
+		ctx, stop := cmdline.UntilSignal(ctx)
 		defer stop()
 		out, printed := c.lines(), count(0)
 		for change, err := range client.Watch(ctx, c.Key) {

@@ -57,10 +57,10 @@ func TestScripts(t *testing.T) {
 			return nil
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
-			"exits": command(exits), "start": command(start), "logged": command(matches(".log")), "printed": command(matches(".out")),
-			"signal": command(send),
-			"ended":  command(ended), "eventually": command(eventually), "capture": command(capture), "fill": command(fill),
-			"commandline": command(commandLine),
+			"exits": withArguments(exits), "start": withArguments(start), "logged": withArguments(matches(".log")), "printed": withArguments(matches(".out")),
+			"signal": withArguments(send),
+			"ended":  withArguments(ended), "eventually": withArguments(eventually), "capture": withArguments(capture), "fill": withArguments(fill),
+			"commandline": withArguments(commandLine),
 		},
 	})
 }
@@ -79,7 +79,7 @@ func (p *portPool) take() (string, error) {
 	return "", errors.New("found no free port")
 }
 
-func command(do func(ts *testscript.TestScript, first string, rest []string)) func(*testscript.TestScript, bool, []string) {
+func withArguments(do func(ts *testscript.TestScript, first string, rest []string)) func(*testscript.TestScript, bool, []string) {
 	return func(ts *testscript.TestScript, negated bool, args []string) {
 		if negated || len(args) == 0 {
 			ts.Fatalf("this command takes arguments, and no !")

@@ -29,7 +29,7 @@ type caller interface {
 }
 
 func (r *run) newCaller(number int) caller {
-	plain := plainCaller{r, target.Door(r.store, number)}
+	plain := &plainCaller{r, target.Door(r.store, number)}
 	switch {
 	case r.history != nil:
 		return r.newRecordingCaller(number, rand.Uint64())
@@ -41,6 +41,9 @@ func (r *run) newCaller(number int) caller {
 		return operatingCaller{plain, plain.door.(target.Operator).Operation(string(r.Workload))}
 	case r.Batch > 0:
 		return &batchCaller{plainCaller: plain, batcher: plain.door.(target.Batcher), rng: r.newRand(r.Callers + number)}
+	}
+	if ring, ok := plain.door.(target.Client); ok {
+		plain.door = ring.Client // as an application calls it, with no wrapper's frame beneath each call
 	}
 	return plain
 }
@@ -72,12 +75,12 @@ type plainCaller struct {
 	door target.Store
 }
 
-func (c plainCaller) read(key int) error {
+func (c *plainCaller) read(key int) error {
 	item, err := c.door.Get(context.Background(), c.data.key(key))
 	return c.checkRead(key, item.Value, err)
 }
 
-func (c plainCaller) checkRead(key int, value []byte, err error) error {
+func (c *plainCaller) checkRead(key int, value []byte, err error) error {
 	switch {
 	case err == nil && bytes.Equal(value, c.data.value(uint64(key))):
 		return nil
@@ -89,17 +92,17 @@ func (c plainCaller) checkRead(key int, value []byte, err error) error {
 	return err
 }
 
-func (c plainCaller) write(key int) error {
+func (c *plainCaller) write(key int) error {
 	_, err := c.door.Put(context.Background(), c.data.key(key), c.data.value(uint64(key)))
 	return err
 }
 
-func (c plainCaller) load(key int) error { return c.write(key) }
+func (c *plainCaller) load(key int) error { return c.write(key) }
 
-func (plainCaller) close() {}
+func (*plainCaller) close() {}
 
 // A cachingCaller reads through: it stores each key that it does not find.
-type cachingCaller struct{ plainCaller }
+type cachingCaller struct{ *plainCaller }
 
 func (c cachingCaller) read(key int) error {
 	item, err := c.door.Get(context.Background(), c.data.key(key))
@@ -114,7 +117,7 @@ func (c cachingCaller) read(key int) error {
 
 // An operatingCaller does one operation to keys that were loaded as usual.
 type operatingCaller struct {
-	plainCaller
+	*plainCaller
 	operation target.Operation
 }
 
@@ -128,7 +131,7 @@ func (c operatingCaller) write(key int) error {
 
 // A batchCaller adds more keys to the one that it is given. A batch fails if any of them does.
 type batchCaller struct {
-	plainCaller
+	*plainCaller
 	batcher target.Batcher
 	rng     *rand.PCG
 	keys    []int

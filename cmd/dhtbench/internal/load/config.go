@@ -3,12 +3,10 @@ package load
 import (
 	"errors"
 	"fmt"
-	"math"
 	"slices"
-	"strconv"
-	"strings"
 	"time"
 
+	"github.com/ringlet-dht/ringlet/cmd/internal/bytesize"
 	"github.com/ringlet-dht/ringlet/dht"
 	"github.com/ringlet-dht/ringlet/dht/history"
 )
@@ -56,30 +54,11 @@ func (w Workload) reads() (percent uint32, ok bool) {
 	return 0, w.operates()
 }
 
-// A Size is a number of bytes.
-type Size int
-
-// UnmarshalText reads a size such as 100, 4KiB or 1MB.
-func (s *Size) UnmarshalText(text []byte) error {
-	units := map[string]uint64{
-		"": 1, "b": 1, "kb": 1e3, "mb": 1e6, "gb": 1e9,
-		"k": 1 << 10, "kib": 1 << 10, "m": 1 << 20, "mib": 1 << 20, "g": 1 << 30, "gib": 1 << 30,
-	}
-	name := strings.TrimLeft(string(text), "0123456789")
-	n, err := strconv.ParseUint(strings.TrimSuffix(string(text), name), 10, 32)
-	unit, ok := units[strings.ToLower(name)]
-	if err != nil || !ok {
-		return fmt.Errorf("%q is not a size such as 100, 4KiB or 1MiB", text)
-	}
-	*s = Size(min(n*unit, math.MaxInt32))
-	return nil
-}
-
 // Config describes a run. Its fields are dhtbench's flags.
 type Config struct {
 	Workload  Workload
 	Keys      int
-	ValueSize Size
+	ValueSize bytesize.Size
 	Callers   int
 	Duration  time.Duration
 	// Calls, unless zero, ends the run sooner: when each caller has made its share of so many.

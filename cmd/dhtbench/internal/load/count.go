@@ -10,7 +10,7 @@ import (
 // A countingCaller adds one to counters. To load or read one, it adds nothing, which may safely be
 // repeated, and notes the sum in the run's total.
 type countingCaller struct {
-	plainCaller
+	*plainCaller
 	counter target.Counter
 }
 

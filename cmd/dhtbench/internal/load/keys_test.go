@@ -32,16 +32,3 @@ func TestChooserFollowsZipf(t *testing.T) {
 		}
 	}
 }
-
-func TestSize(t *testing.T) {
-	const refused = -1
-	for text, want := range map[string]Size{
-		"0": 0, "100": 100, "100B": 100, "64KiB": 64 << 10, "1MB": 1e6, "16mib": 16 << 20,
-		"": refused, "KiB": refused, "-1": refused, "1.5MiB": refused, "3 apples": refused, "99999999999999999999": refused,
-	} {
-		got := Size(refused)
-		if err := got.UnmarshalText([]byte(text)); got != want || (err != nil) != (want == refused) {
-			t.Errorf("%q is %d (%v), want %d", text, got, err, want)
-		}
-	}
-}

@@ -19,7 +19,7 @@ var ErrUndecided = errors.New("no verdict")
 type Report struct {
 	Workload  Workload `json:"workload"`
 	Keys      int      `json:"keys"`
-	ValueSize Size     `json:"value_size"`
+	ValueSize int      `json:"value_size"`
 	Callers   int      `json:"callers"`
 	Batch     int      `json:"batch,omitempty"`
 	Rate      float64  `json:"rate,omitempty"`
@@ -66,7 +66,7 @@ type Report struct {
 // report must follow the last flush.
 func (m *meter) report(cfg Config, elapsed time.Duration) *Report {
 	r := &Report{
-		Workload: cfg.Workload, Keys: cfg.Keys, ValueSize: cfg.ValueSize, Callers: cfg.Callers,
+		Workload: cfg.Workload, Keys: cfg.Keys, ValueSize: int(cfg.ValueSize), Callers: cfg.Callers,
 		Batch: cfg.Batch, Rate: cfg.Rate, Zipf: cfg.Zipf, Seconds: round(elapsed.Seconds(), 3),
 		Unknown: m.unknown, Wrong: m.wrong, latencies: m.latencies, firstWrong: m.firstWrong,
 	}

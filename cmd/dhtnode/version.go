@@ -2,35 +2,12 @@ package main
 
 import (
 	"cmp"
-	"errors"
-	"fmt"
 	"runtime"
 	"runtime/debug"
 
-	"github.com/ringlet-dht/ringlet/dht"
 	"github.com/ringlet-dht/ringlet/node"
 	"github.com/ringlet-dht/ringlet/transport/wire"
 )
-
-type secretCmd struct {
-	Client bool `help:"Print instead the client key of the secret in --secret-file."`
-}
-
-func (c *secretCmd) Run(via *access) error {
-	if !c.Client {
-		_, err := fmt.Printf("%s\n", dht.NewSecret())
-		return err
-	}
-	if via.SecretFile == "" {
-		return errors.New("a client key is derived from the ring's secret; name that with --secret-file")
-	}
-	secret, err := via.secret()
-	if err != nil {
-		return err
-	}
-	_, err = fmt.Println(dht.ClientKey(secret))
-	return err
-}
 
 // The linker sets these for scripts/release. Other builds go by what Go records.
 var releaseVersion, releaseCommit string

@@ -1,4 +1,6 @@
-package main
+// Package embedded is the target that runs a node inside dhtbench. It is apart from package target,
+// whose other users need not compile a node.
+package embedded
 
 import (
 	"context"
@@ -16,15 +18,15 @@ import (
 // movePatience is how long the embedded node may take to get its share of the keys, or hand it back.
 const movePatience = 10 * time.Minute
 
-// An embedded node is one more member of the ring, inside this process.
-type embedded struct {
+// A member is one more node of the ring, inside this process.
+type member struct {
 	target.Client
 	node *node.Node
 	dir  string // empty for a ring in memory
 }
 
-// embed joins the ring from this address, keeping keys as the ring does, and waits until it settles.
-func embed(ctx context.Context, listen string, via dht.Config) (target.Store, target.Info, error) {
+// Join joins the ring from this address, keeping keys as the ring does, and waits until it settles.
+func Join(ctx context.Context, listen string, via dht.Config) (target.Store, target.Info, error) {
 	ctx, cancel := context.WithTimeout(ctx, movePatience)
 	defer cancel()
 	cfg, err := joinConfig(ctx, via)
@@ -32,26 +34,26 @@ func embed(ctx context.Context, listen string, via dht.Config) (target.Store, ta
 		return nil, target.Info{}, err
 	}
 	cfg.Listen = listen
-	e := new(embedded)
+	m := new(member)
 	if !cfg.Memory {
-		if e.dir, err = os.MkdirTemp("", "dhtbench-node."); err != nil {
+		if m.dir, err = os.MkdirTemp("", "dhtbench-node."); err != nil {
 			return nil, target.Info{}, err
 		}
-		cfg.DataDir = e.dir
+		cfg.DataDir = m.dir
 	}
-	if e.node, err = node.Start(ctx, cfg); err != nil {
-		return nil, target.Info{}, errors.Join(fmt.Errorf("--embed: %w", err), os.RemoveAll(e.dir))
+	if m.node, err = node.Start(ctx, cfg); err != nil {
+		return nil, target.Info{}, errors.Join(fmt.Errorf("--embed: %w", err), os.RemoveAll(m.dir))
 	}
-	e.Ring = history.Ring{Client: e.node.Client()}
+	m.Ring = history.Ring{Client: m.node.Client()}
 	var info target.Info
-	if err = e.Wait(ctx, len(cfg.Seeds)+1); err == nil {
-		info, err = target.Describe(ctx, e.node.Client())
+	if err = m.Wait(ctx, len(cfg.Seeds)+1); err == nil {
+		info, err = target.Describe(ctx, m.node.Client())
 	}
 	if err != nil {
-		return nil, target.Info{}, errors.Join(err, e.Close())
+		return nil, target.Info{}, errors.Join(err, m.Close())
 	}
 	info.Via = "embedded"
-	return e, info, nil
+	return m, info, nil
 }
 
 // joinConfig asks the ring for its nodes, which all become seeds, and whether it keeps keys on disk.
@@ -69,12 +71,12 @@ func joinConfig(ctx context.Context, via dht.Config) (node.Config, error) {
 }
 
 // Close hands the node's keys back to the ring. Its files stay unless that succeeds.
-func (e *embedded) Close() error {
+func (m *member) Close() error {
 	ctx, cancel := context.WithTimeout(context.Background(), movePatience)
 	defer cancel()
-	if err := e.node.Leave(ctx); err != nil {
-		e.node.Kill()
+	if err := m.node.Leave(ctx); err != nil {
+		m.node.Kill()
 		return fmt.Errorf("the embedded node could not leave the ring: %w", err)
 	}
-	return os.RemoveAll(e.dir)
+	return os.RemoveAll(m.dir)
 }
