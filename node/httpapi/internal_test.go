@@ -54,7 +54,9 @@ func FuzzBytesSurviveJSON(f *testing.F) {
 	f.Fuzz(func(t *testing.T, piece []byte, times uint16) {
 		data := bytes.Repeat(piece, min(int(times), 20_000/max(len(piece), 1)))
 		var field strings.Builder
-		writeBytes(&field, "value", data)
+		w := newJSONWriter(&field, 256)
+		w.bytes("value", data)
+		w.flush()
 		var got struct {
 			Value       string
 			ValueBase64 []byte `json:"value_base64"`

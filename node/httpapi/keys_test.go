@@ -3,6 +3,7 @@ package httpapi_test
 import (
 	"fmt"
 	"io"
+	"maps"
 	"net/url"
 	"strings"
 	"sync"
@@ -185,17 +186,21 @@ func TestListing(t *testing.T) {
 			must(t, result.Err)
 			versions[ops[i].Key] = result.Version
 		}
-		for query, want := range map[string]string{"prefix=a%20b/&limit=7": "[7 7 6]", "prefix=other": "[1000 500]", "prefix=long": "[18 2]", "prefix=none": "[0]"} {
+		for query, want := range map[string]string{
+			"prefix=a%20b/&limit=7": "[7 7 6]", "prefix=other": "[1000 500]", "prefix=long": "[18 2]", "prefix=none": "[0]",
+			"prefix=&limit=": "[1000 540]", "limit=700": "[700 700 140]",
+		} {
 			var sizes []int
+			unseen := maps.Clone(versions)
 			for cursor := ""; cursor != "" || sizes == nil; { // each page from another node
 				page := decode[listing](doors[len(sizes)%2].get("/v1/keys?" + query + "&cursor=" + cursor))
 				sizes, cursor = append(sizes, len(page.Keys)), page.Cursor
 				for _, entry := range page.Keys {
 					key := entry.Key + string(entry.KeyBase64)
-					if entry.Version != versions[key] {
+					if entry.Version != unseen[key] {
 						t.Fatalf("%s: %.20q is unknown, repeated or of the wrong version", query, key)
 					}
-					delete(versions, key)
+					delete(unseen, key)
 				}
 			}
 			if got := fmt.Sprint(sizes); got != want {

@@ -3,6 +3,7 @@ package httpapi
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/ringlet-dht/ringlet/dht"
@@ -42,21 +43,26 @@ func (s *Server) list(c call) error {
 	}
 
 	c.w.Header().Set("Content-Type", jsonType)
-	fmt.Fprint(c.w, `{"keys":[`)
-	for i, entry := range entries {
+	const usualEntry, mostRoom = 96, 32 << 10 // so that a listing takes few system calls
+	w := newJSONWriter(c.w, min(usualEntry*(1+len(entries)), mostRoom))
+	w.raw(`{"keys":[`)
+	var key []byte
+	for i := range entries {
 		if i > 0 {
-			fmt.Fprint(c.w, ",")
+			w.raw(",")
 		}
-		fmt.Fprint(c.w, "{")
-		writeBytes(c.w, "key", []byte(entry.Key))
-		writeVersion(c.w, entry.Item)
-		fmt.Fprint(c.w, "}")
+		key = append(key[:0], entries[i].Key...)
+		w.raw("{")
+		w.bytes("key", key)
+		w.version(entries[i].Item)
+		w.raw("}")
 	}
-	fmt.Fprint(c.w, "]")
+	w.raw("]")
 	if next != 0 {
-		fmt.Fprintf(c.w, `,"cursor":"%s"`, ring.Point(next))
+		w.raw(`,"cursor":"` + ring.Point(next).String() + `"`)
 	}
-	fmt.Fprint(c.w, "}\n")
+	w.raw("}\n")
+	w.flush()
 	return nil
 }
 
@@ -64,10 +70,15 @@ func (s *Server) list(c call) error {
 func gather(ctx context.Context, client *dht.Client, q dht.Query, limit int) (entries []dht.Entry, next uint64, err error) {
 	size := 0
 	for end := time.Now().Add(listingTime); ; {
-		page, after, err := client.ScanPage(ctx, q, scanStep)
+		step := scanStep
+		if q.Prefix == "" { // every key matches, so more would be fetched in vain
+			step = min(step, limit-len(entries))
+		}
+		page, after, err := client.ScanPage(ctx, q, step)
 		if err != nil {
 			return nil, 0, err
 		}
+		entries = slices.Grow(entries, len(page))
 		for _, entry := range page {
 			entries, size = append(entries, entry), size+len(entry.Key)
 			// No cursor falls between keys on one point, so those stay together.

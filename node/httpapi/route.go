@@ -147,9 +147,9 @@ func parameters(r *http.Request, known ...string) (url.Values, error) {
 	return query, nil
 }
 
-// number returns a parameter that is a whole number within limits, or usual if it is not given.
+// number returns a parameter that is a whole number within limits, or usual if it is empty or not given.
 func number(query url.Values, name string, usual, least, most int) (int, error) {
-	if !query.Has(name) {
+	if query.Get(name) == "" {
 		return usual, nil
 	}
 	n, err := strconv.Atoi(query.Get(name))

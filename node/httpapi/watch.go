@@ -96,18 +96,20 @@ func (s *Server) follow(ctx context.Context, c call, events chan<- event, sent <
 }
 
 // writeEvent writes the data as one line of JSON, so that no value can end an event or forge one.
-func writeEvent(w http.ResponseWriter, e event) {
+func writeEvent(to http.ResponseWriter, e event) {
+	w := newJSONWriter(to, 256) // longer pieces go straight through
 	switch {
 	case e.err != nil:
-		fmt.Fprintf(w, "event: failure\ndata: {\"status\":%d,", statusOf(e.err))
-		writeBytes(w, "error", []byte(e.err.Error()))
+		w.raw(fmt.Sprintf("event: failure\ndata: {\"status\":%d,", statusOf(e.err)))
+		w.bytes("error", []byte(e.err.Error()))
 	case e.Present:
-		fmt.Fprint(w, `data: {"present":true`)
-		writeVersion(w, e.Item)
-		fmt.Fprint(w, ",")
-		writeBytes(w, "value", e.Value)
+		w.raw(`data: {"present":true`)
+		w.version(e.Item)
+		w.raw(",")
+		w.bytes("value", e.Value)
 	default:
-		fmt.Fprint(w, `data: {"present":false`)
+		w.raw(`data: {"present":false`)
 	}
-	fmt.Fprint(w, "}\n\n")
+	w.raw("}\n\n")
+	w.flush()
 }
