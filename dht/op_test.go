@@ -1,6 +1,7 @@
 package dht_test
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"math"
@@ -245,16 +246,37 @@ func TestFirstBatchesOfAClientSearchOnlyForTheirArcs(t *testing.T) {
 			})
 		}
 		batches.Wait()
-		var asked uint64
-		for i := range 3 {
-			status, err := r.Node(i).Client().Status(t.Context())
-			if err != nil {
-				t.Fatal(err)
-			}
-			asked += status.Counters.Reads
-		}
-		if asked > callers*size+400 {
+		if asked := reads(t, r); asked > callers*size+400 {
 			t.Errorf("the nodes were asked %d times for %d keys", asked, callers*size)
+		}
+	})
+}
+
+// reads returns how many reads the nodes have been sent.
+func reads(t *testing.T, r *nodetest.Ring) (n uint64) {
+	t.Helper()
+	for _, i := range r.Running() {
+		status, err := r.Node(i).Client().Status(t.Context())
+		if err != nil {
+			t.Fatal(err)
+		}
+		n += status.Counters.Reads
+	}
+	return n
+}
+
+func TestCallThatIsCutShortOnAHealthyRingAdvisesNoRecovery(t *testing.T) {
+	virtual(t, func(t *testing.T) {
+		r := nodetest.Start(t, 3)
+		r.Net().SetDelay(20 * time.Millisecond)
+		c := r.Client()
+		for range 2 { // before the client knows the route, and after
+			ctx, cancel := context.WithTimeout(t.Context(), 10*time.Millisecond)
+			_, err := c.Get(ctx, "k")
+			if cancel(); !errors.Is(err, context.DeadlineExceeded) || !errors.Is(err, dht.ErrUnavailable) || strings.Contains(err.Error(), "recover") {
+				t.Errorf("got %v", err)
+			}
+			put(t, c, "k", "v")
 		}
 	})
 }

@@ -73,6 +73,7 @@ func (c *Client) ScanPage(ctx context.Context, q Query, limit int) (entries []En
 	left, bytes := max(limit, 1), 0
 	for page, pageErr := range c.pages(ctx, q.rest(), q, 0, left) {
 		if err = pageErr; err == nil {
+			entries = slices.Grow(entries, len(page.Entries))
 			c.yieldEntries(ctx, page, func(entry Entry, entryErr error) bool {
 				entries, bytes, next, err = append(entries, entry), bytes+len(entry.Key)+len(entry.Value), entry.Cursor, entryErr
 				return bytes < MaxValueSize

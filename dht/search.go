@@ -114,6 +114,9 @@ func (x *exchange) search(ctx context.Context, s *search) error {
 		}
 		pause := min(time.Millisecond<<min(s.round, 6), maxBackoff)
 		if err := sleep(ctx, min(pause, x.timeLeft())); err != nil {
+			if s.round == 0 && len(s.awaited) == 0 { // nothing has gone wrong so far
+				return fmt.Errorf("%w: the key's primary has not answered yet: %w", ErrUnavailable, err)
+			}
 			return fmt.Errorf("%w: %s: %w", ErrUnavailable, s.explain(), err)
 		}
 		if x.timeLeft() <= 0 {

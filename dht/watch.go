@@ -46,18 +46,24 @@ func (c *Client) Watch(ctx context.Context, key string) iter.Seq2[Change, error]
 	}
 }
 
+// maxWatchedValue is the longest value that comes with word of its change. A longer one is fetched
+// afterwards, or one write would have a node copy it for thousands of watchers without a break.
+const maxWatchedValue = 16 << 10
+
 // awaitChange reads the key once its version is not the one seen, where zero is no value.
 func (c *Client) awaitChange(ctx context.Context, key string, seen uint64) (state Result) {
 	x := c.newExchange()
 	defer x.release()
 	for {
-		x.request = protocol.Request{Op: protocol.Watch, Key: keyBytes(key), Version: seen}
+		x.request = protocol.Request{Op: protocol.Watch, Key: keyBytes(key), Version: seen, Flags: protocol.IfAtMost, AtMost: maxWatchedValue}
 		x.deadline = time.Now().Add(2*protocol.WatchHold + c.timeout) // a new primary holds it afresh
 		if err := x.run(ctx); err != nil {
 			return Result{Err: err}
 		}
-		if x.reply.Version != seen {
-			state.read(&x.reply)
+		if state.read(&x.reply); errors.Is(state.Err, ErrLongValue) {
+			c.do(ctx, &Op{Kind: OpGet, Key: key}, &state)
+		}
+		if state.Version != seen || state.Err != nil && !errors.Is(state.Err, ErrNotFound) {
 			return state
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -144,5 +145,22 @@ func TestLockTooShortForTheNetworkIsRefused(t *testing.T) {
 		put(t, r.Client(), "l", "", dht.TTL(time.Millisecond)) // so that the route is known
 		r.Net().SetDelay(15 * time.Millisecond)
 		wantError(t, errOf(r.Client().Lock(t.Context(), "l", dht.MinLockLifetime)), dht.ErrUnavailable, "longer")
+	})
+}
+
+func TestWatchOfALongValue(t *testing.T) {
+	bothClients(t, func(t *testing.T, r *nodetest.Ring, c *dht.Client) {
+		long := strings.Repeat("x", 100<<10)
+		wantNext := watching(t, c, "k")
+		wantNext("", time.Second)
+		putAfter(t, time.Second, c, "k", long+"1")
+		wantNext(long+"1", 2*time.Second)
+
+		before := reads(t, r)
+		putAfter(t, 5*time.Second, c, "k", long+"2")
+		wantNext(long+"2", 6*time.Second)
+		if n := reads(t, r) - before; n > 10 {
+			t.Errorf("waiting for one change took %d reads", n)
+		}
 	})
 }

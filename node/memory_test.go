@@ -216,3 +216,15 @@ func TestF22MemoryStaysFlatAndIsUsedAgain(t *testing.T) {
 		}
 	})
 }
+
+func TestFullStoreBuildsOnlySoManyHugeValuesAtATime(t *testing.T) {
+	virtual(t, func(t *testing.T) {
+		c, began := start(t, 1, small).Client(), time.Now()
+		for range 12 {
+			wantError(t, c.Do(t.Context(), dht.Op{Kind: dht.OpSetRange, Key: "k", Value: []byte("x"), N: 15 << 20}).Err, dht.ErrFull)
+		}
+		if took := time.Since(began); took < 20*time.Millisecond {
+			t.Errorf("180 MiB were built and refused in %v, with no pause for other work", took)
+		}
+	})
+}

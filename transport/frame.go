@@ -2,6 +2,7 @@ package transport
 
 import (
 	"encoding/binary"
+	"slices"
 	"sync"
 
 	"github.com/ringlet-dht/ringlet/transport/wire"
@@ -56,13 +57,10 @@ func (b *buffer) bodySize() int { return len(b.data) - headerSize }
 func (b *buffer) setCall(call uint64) { binary.BigEndian.PutUint64(b.data[callOffset:], call) }
 
 // A bufferPool lends buffers to all the links of an endpoint, so that an idle link holds none.
-// Batches have a pool of their own, or every caller's buffer would grow to the size of one.
-type bufferPool struct{ frames, batches sync.Pool }
+// Each size has a pool of its own, or every buffer would grow to the largest.
+type bufferPool struct{ frames, batches, large sync.Pool }
 
-const (
-	batchSize       = 64 << 10
-	maxPooledBuffer = 256 << 10
-)
+const batchSize = 64 << 10
 
 // encode returns a buffer with one frame in it. A nil body is an empty one.
 func (p *bufferPool) encode(kind wire.Kind, call uint64, body wire.Body) *buffer {
@@ -72,9 +70,27 @@ func (p *bufferPool) encode(kind wire.Kind, call uint64, body wire.Body) *buffer
 	}
 	b.data = appendHeader(b.data[:0], kind, call)
 	if body != nil {
-		b.data = b.codec.Append(b.data, body)
+		frame, size := b.codec.AppendWithin(b.data, body)
+		if frame == nil {
+			b = p.enlarge(b, size)
+			frame = b.codec.Append(b.data, body)
+		}
+		b.data = frame
 	}
 	setLength(b.data)
+	return b
+}
+
+// enlarge returns b, or a buffer that takes its place, with room for so many bytes.
+func (p *bufferPool) enlarge(b *buffer, size int) *buffer {
+	if size > LargeFrame {
+		if large, _ := p.large.Get().(*buffer); large != nil && size <= cap(large.data) && cap(large.data) <= 2*size {
+			large.data = append(large.data[:0], b.data...)
+			p.put(b)
+			return large
+		}
+	}
+	b.data = slices.Grow(b.data, size-len(b.data))
 	return b
 }
 
@@ -104,7 +120,9 @@ func (p *bufferPool) put(b *buffer) {
 	switch {
 	case b.batch:
 		p.batches.Put(b)
-	case cap(b.data) <= maxPooledBuffer:
+	case cap(b.data) > LargeFrame:
+		p.large.Put(b)
+	default:
 		p.frames.Put(b)
 	}
 }

@@ -83,13 +83,13 @@ func (r *Replica) doRead(c *call, svc *service) {
 		r.expire(svc, c.point, req.Key)
 		r.do(c)
 		return
+	case req.Op == protocol.Watch && req.Version == e.Version:
+		r.watch(c, svc, result)
+		return
 	case found && req.Spurns(e.Value):
 		result.Outcome, result.Number = protocol.Long, int64(len(e.Value))
 	case req.Op == protocol.Stat:
 		result.Number = int64(len(e.Value))
-	case req.Op == protocol.Watch && req.Version == e.Version:
-		r.watch(c, svc, result)
-		return
 	case !c.fits(e.Value):
 		return
 	default:
@@ -106,6 +106,10 @@ func (r *Replica) doWrite(c *call, svc *service) {
 	// A write is safe without a lease, but it would likely never learn its fate.
 	if !r.custody.LeaseHeld() {
 		r.postpone(c, &r.waiting.turn)
+		return
+	}
+	if c.request.Op >= protocol.Append && r.room.wasted > maxWasted {
+		c.caller.Reply(&protocol.Reply{Outcome: protocol.Overloaded})
 		return
 	}
 	var u update

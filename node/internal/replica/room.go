@@ -18,6 +18,9 @@ const (
 	// Other primaries write to the same holders, so each has in flight at most this fraction of the
 	// free memory, or else one write.
 	freeShare = 8
+	// A few bytes of Append or SetRange can have 16 MiB copied before it turns out that there is no
+	// room. Past this many bytes of refused values, those two wait for the next tick.
+	maxWasted = 64 << 20
 )
 
 // A Limit is how much a replica may hold, and what it does then.
@@ -33,6 +36,7 @@ type room struct {
 	reservations []reservation
 	hand         ring.Point // where eviction looks next
 	evicted      int        // since the last tick, for large writes
+	wasted       int        // bytes of values since the last tick, for which there was no room
 	short        bool       // some holder had too little free at the last tick
 }
 
@@ -139,21 +143,22 @@ func (r *Replica) admit(c *call, svc *service, u *update) bool {
 		case fitsLater:
 			r.postpone(c, &r.waiting.room)
 		case neverFits:
-			r.refuseAsFull(c, svc)
+			r.refuseAsFull(c, svc, u)
 		}
 		return false
 	case r.inFlight.growth > 0 && (free < freeShare*(r.inFlight.growth+u.growth) || len(r.waiting.room) > 0 && !r.filling):
 		r.postpone(c, &r.waiting.room)
 		return false
 	case free < u.growth:
-		r.refuseAsFull(c, svc)
+		r.refuseAsFull(c, svc, u)
 		return false
 	}
 	r.spend(svc, u.growth)
 	return true
 }
 
-func (r *Replica) refuseAsFull(c *call, svc *service) {
+func (r *Replica) refuseAsFull(c *call, svc *service, u *update) {
+	r.room.wasted += len(u.change.Value) - len(c.request.Value)
 	for _, backup := range svc.backups {
 		backup.Poll() // in case word of its new room was lost
 	}
@@ -163,6 +168,6 @@ func (r *Replica) refuseAsFull(c *call, svc *service) {
 func (r *Replica) tickRoom() {
 	r.room.reservations = slices.DeleteFunc(r.room.reservations, func(res reservation) bool { return res.until != 0 && res.until < r.tickedAt })
 	r.Free()
-	r.room.evicted = 0
+	r.room.evicted, r.room.wasted = 0, 0
 	r.room.short = r.room.Evict && r.custody.LeaseHeld() && r.restoreSlack()
 }
