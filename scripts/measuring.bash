@@ -1,65 +1,17 @@
 # shellcheck shell=bash
 # What the scripts that measure have in common. They define usage, and then source this.
-set -euo pipefail
-export LC_ALL=C
-
-root=$(CDPATH='' cd -- "$(dirname -- "${BASH_SOURCE[0]}")/.." && pwd)
-export TESTNET_PORT=${TESTNET_PORT:-7700}
+# shellcheck source=scripts/common.bash
+source "$(dirname -- "${BASH_SOURCE[0]}")/common.bash"
+export LC_ALL=C TESTNET_PORT=${TESTNET_PORT:-7700}
+want_number TESTNET_PORT "$TESTNET_PORT" 55000
 other_port=$((TESTNET_PORT + 10)) # the first of another system's
 
-say() { printf '%s: %s\n' "${0##*/}" "$*" >&2; }
-fail() { say "$@" && exit 1; }
-misuse() { say "$@" && exit 2; }
-testnet() { "$root/scripts/testnet" "$@"; }
-
-# read_options "SWITCH..." "OPTION..." ARGUMENT... sets the variable of each that is given, with _
-# for -: a switch's to yes, and an option's to its value.
-read_options() {
-	local switches=" $1 " options=" $2 " name
-	shift 2
-	while (($#)); do
-		[[ $1 != -h && $1 != --help ]] || { usage && exit; }
-		name=${1%%=*} name=${name#--}
-		if [[ $1 != --* || $name == *' '* || $switches$options != *" $name "* || -z $name ]]; then
-			misuse "there is no option '$1'; see: scripts/${0##*/} --help"
-		elif [[ $switches == *" $name "* ]]; then
-			[[ $1 != *=* ]] || misuse "--$name takes no value"
-			printf -v "${name//-/_}" yes
-		else
-			[[ $1 != *=* ]] || set -- "--$name" "${1#*=}" "${@:2}"
-			[[ -n ${2:-} ]] || misuse "--$name needs a value"
-			printf -v "${name//-/_}" %s "$2"
-			shift
-		fi
-		shift
-	done
-}
-
-# want_number NAME VALUE HIGHEST
-want_number() {
-	[[ $2 =~ ^[1-9][0-9]{0,8}$ ]] && (($2 <= $3)) || misuse "$1 must be a number from 1 to $3, not '$2'"
-}
-
-# want_duration NAME VALUE
-want_duration() { [[ $2 =~ ^[1-9][0-9]{0,5}(ms|s|m)$ ]] || misuse "$1 must be such as 500ms, 3s or 1m, not '$2'"; }
-
-# want_list NAME VALUE "CHOICE..."
-want_list() {
-	local one="(${3// /|})"
-	[[ $2 =~ ^$one(,$one)*$ ]] || misuse "$1 takes some of ${3// /, }, with commas, not '$2'"
-}
-
 want_valkey() {
-	local program
-	for program in valkey-server valkey-cli "$@"; do
-		command -v "$program" >/dev/null ||
-			fail "$program is not on PATH; install Valkey, as with 'brew install valkey' or 'apt install valkey-server'"
-	done
+	want_programs "install Valkey, as with 'brew install valkey' or 'apt install valkey-server'" valkey-server valkey-cli "$@"
 }
 
 # begin makes the directory $work, and sees to it that nothing outlasts the script.
 begin() {
-	want_number TESTNET_PORT "$TESTNET_PORT" 55000
 	# Nothing in the environment may change what is measured.
 	# shellcheck disable=SC2086 # a list of names
 	unset GOMAXPROCS ${!DHT_*} ${!ETCD_*}
@@ -81,11 +33,8 @@ clean_up() {
 
 # stop_servers ends the rings, and all that the script has running in the background.
 stop_servers() {
-	local pid dir
-	{
-		for pid in $(jobs -pr); do kill -KILL "$pid" || true; done
-		wait
-	} 2>/dev/null
+	local dir
+	kill_jobs
 	for dir in "$work"/testnet*; do TESTNET_DIR=$dir testnet down; done
 }
 
