@@ -70,8 +70,11 @@ func (h *handler) Handle(link *transport.Link, f transport.Frame) error {
 }
 
 // End implements transport.Handler.
-func (h *handler) End(*transport.Link) {
+func (h *handler) End(link *transport.Link) {
 	e := &h.engine
+	if e.bulk.drained != nil && link.Member() && link.Peer().ID != 0 {
+		e.bulk.heard(link.RoundTrip(), h.dir != nil)
+	}
 	var drained <-chan struct{}
 	if e.core != nil {
 		e.flush()

@@ -98,6 +98,14 @@ func (l *Link) client() bool { return l.session.Load().client }
 // Cancel can withdraw any.
 func (l *Link) Connected() bool { return l.session.Load() != nil }
 
+// RoundTrip returns the shortest round trip that the link has seen, or zero before its handshake.
+func (l *Link) RoundTrip() time.Duration {
+	if s := l.session.Load(); s != nil {
+		return s.conn.ConnectionStats().MinRTT
+	}
+	return 0
+}
+
 // Silent reports whether the link has failed, or has waited 300 ms for its dial or for the answer
 // to a ping. A peer that is only slow to answer calls is not silent, and time for which this
 // process did not run is not counted. A dial that follows an unanswered one is silent until it
