@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"context"
+	"slices"
 
 	"github.com/ringlet-dht/ringlet/dht"
 )
@@ -57,8 +58,13 @@ func describeRing(p *page, r dht.Ring) {
 		state = "not settled: " + r.Unsettled
 	}
 	p.line("ring %s: %s, %s", r.ID, plural(len(r.Nodes), "node"), state)
-	p.table("NODE", "ID", "WEIGHT", "POSITIONS", "KEYS", "PRIMARY", "COPIES")
+	headings := []any{"NODE", "ID", "WEIGHT", "POSITIONS", "KEYS", "PRIMARY", "COPIES"}
+	if slices.ContainsFunc(r.Nodes, func(n dht.Node) bool { return n.Zone != "" }) {
+		headings = append(headings, "ZONE")
+	}
+	p.table(headings...)
 	for _, n := range r.Nodes {
-		p.row(n.Addr, n.ID, n.Weight, len(n.Positions), n.Keys, percent(n.PrimaryShare), percent(n.CopyShare))
+		cells := []any{n.Addr, n.ID, n.Weight, len(n.Positions), n.Keys, percent(n.PrimaryShare), percent(n.CopyShare), cmp.Or(n.Zone, "-")}
+		p.row(cells[:len(headings)]...)
 	}
 }
