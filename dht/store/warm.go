@@ -33,7 +33,8 @@ func (t *Table) warm(points []ring.Point) (sum byte) {
 	}
 	for i := range steps {
 		if s := steps[i].slots; len(s) > 0 {
-			sum += s[s.guess(steps[i].tag)*slotSize]
+			at := s.guess(steps[i].tag) * slotSize // give or take a few slots
+			sum += s[max(at-cacheLine/2, 0)] + s[min(at+cacheLine/2, len(s))-1]
 		}
 	}
 	for i := range steps {
