@@ -21,7 +21,7 @@ func (n *Node) setAside(arc ring.Arc) {
 		return
 	}
 	table := n.engine.core.Table()
-	keys := table.Digest(arc).Count
+	keys := table.Count(arc)
 	if keys == 0 {
 		return
 	}

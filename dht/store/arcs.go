@@ -63,34 +63,41 @@ func (t *Table) deleteInLeaf(arc ring.Arc, del func(Entry) bool) (rest ring.Arc,
 // Digest returns the digest of the entries of arc. It reads only those entries that
 // share a leaf with an end of the arc, a few hundred at most, and never hashes a large value.
 func (t *Table) Digest(arc ring.Arc) Digest {
+	return t.total(arc, func(s slots) (d Digest) {
+		t.warmSlots(s)
+		for i := range s.len() {
+			d.add(t.record(s.ref(i)).digest())
+		}
+		return d
+	})
+}
+
+// Count returns the number of entries in arc. Unlike Digest it needs only the index.
+func (t *Table) Count(arc ring.Arc) uint64 {
+	return t.total(arc, func(s slots) Digest { return Digest{Count: uint64(s.len())} }).Count
+}
+
+// total adds up the largest nodes that lie in arc, and what digest makes of the slots left over.
+func (t *Table) total(arc ring.Arc, digest func(slots) Digest) (total Digest) {
 	if arc.Whole() {
 		return t.root.digest
 	}
-	var total Digest
-	for more := true; more; {
-		var d Digest
-		d, arc, more = t.digestNode(arc)
-		total.add(d)
-	}
-	return total
-}
-
-// digestNode digests the largest node with which arc starts, or failing that its part of a leaf.
-func (t *Table) digestNode(arc ring.Arc) (d Digest, rest ring.Arc, more bool) {
-	n := &t.root
-	for depth := uint(0); ; depth += branchBits {
+	for n, depth := &t.root, uint(0); ; {
 		head, rest, more := cut(arc, depth)
-		if head.Span() == uint64(lastPoint>>depth) {
-			return n.digest, rest, more
+		switch {
+		case head.Span() == uint64(lastPoint>>depth):
+			total.add(n.digest)
+		case n.children == nil:
+			start, end := t.bounds(leaf{n, depth}, head)
+			total.add(digest(t.slots(n)[start*slotSize : end*slotSize]))
+		default:
+			n, depth = n.child(arc.From+1, depth), depth+branchBits
+			continue
 		}
-		if n.children == nil {
-			s := t.slots(n)
-			for i, end := t.bounds(leaf{n, depth}, head); i < end; i++ {
-				d.add(t.record(s.ref(i)).digest())
-			}
-			return d, rest, more
+		if !more {
+			return total
 		}
-		n = n.child(arc.From+1, depth)
+		arc, n, depth = rest, &t.root, 0
 	}
 }
 

@@ -148,6 +148,9 @@ func (m *machine) read(t *rapid.T) {
 	if got := m.table.Digest(arc); got != digest {
 		t.Fatalf("Digest(%v) = %v, want %v", arc, got, digest)
 	}
+	if got := m.table.Count(arc); got != digest.Count {
+		t.Fatalf("Count(%v) = %d, want %d", arc, got, digest.Count)
+	}
 	limit, seen := rapid.SampledFrom([]int{len(want) + 1, 1, 200}).Draw(t, "limit"), 0
 	m.table.Walk(arc, func(e Entry) bool {
 		if seen == len(want) || !equal(e, want[seen]) {

@@ -24,7 +24,7 @@ func (c *Core) Table() *store.Table { return c.replica.Table() }
 func (c *Core) Status() protocol.Status {
 	s := c.Outline()
 	for i := range s.Arcs {
-		s.Arcs[i].Keys = c.Table().Digest(s.Arcs[i].Arc).Count
+		s.Arcs[i].Keys = c.Table().Count(s.Arcs[i].Arc)
 		s.Keys += s.Arcs[i].Keys
 	}
 	return s

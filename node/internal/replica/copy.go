@@ -110,10 +110,7 @@ func (r *Replica) Clear(arc ring.Arc) {
 }
 
 func (r *Replica) sweep() {
-	left := sweptPerTick
-	if r.busyWithCallers() {
-		left /= 8
-	}
+	left := r.sweepQuota()
 	for r.littered && left > 0 {
 		var arc ring.Arc
 		r.littered = false

@@ -14,11 +14,6 @@ const (
 	narrowFanOut = 4
 	batchBytes   = 128 << 10 // sent before waiting for the answers, which callers' writes queue behind
 	entryCost    = 20        // about what an entry costs beyond its key and value
-
-	// A node that has had more than busyCalls since the tick before last sends only so many batches
-	// of the copies that can wait at each tick: 5 MB a second with the default lease.
-	busyCalls       = 500
-	yieldingPerTick = 1
 )
 
 // An Equalizer makes another node's copy of an arc equal to this one. It shares the stream with
@@ -68,26 +63,10 @@ func (e *Equalizer) Answered(refusal stream.Answer) {
 		e.Stop()
 		done(refusal)
 	case e.unanswered > 0:
-	case e.Yields && len(e.unequal) > 0 && e.replica.busyWithCallers():
-		e.replica.yielding = append(e.replica.yielding, e)
+	case e.Yields && len(e.unequal) > 0 && e.replica.hasCallers():
+		e.replica.pace.yielding = append(e.replica.pace.yielding, e)
 	default:
 		e.step()
-	}
-}
-
-func (r *Replica) calls() uint64 { return r.env.Counters.Reads + r.env.Counters.Writes }
-
-func (r *Replica) busyWithCallers() bool { return r.calls()-r.callsAtTick[0] > busyCalls }
-
-// tickYielding lets the equalizers that have yielded longest send their next batches.
-func (r *Replica) tickYielding() {
-	r.callsAtTick = [2]uint64{r.callsAtTick[1], r.calls()}
-	for sent := 0; sent < yieldingPerTick && len(r.yielding) > 0; {
-		e := r.yielding[0]
-		if r.yielding = r.yielding[1:]; e.done != nil {
-			e.step()
-			sent++
-		}
 	}
 }
 

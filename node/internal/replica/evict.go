@@ -118,7 +118,7 @@ func (r *Replica) restoreSlack() (short bool) {
 // Thin evicts a sixteenth of a served arc that a newcomer had no room for, if the ring is a cache.
 func (r *Replica) Thin(arc ring.Arc) {
 	if r.room.Evict {
-		for n := min(r.table.Digest(arc).Count/16+1, evictedPerTick); n > 0 && r.evict(arc, nil, nil); n-- {
+		for n := min(r.table.Count(arc)/16+1, evictedPerTick); n > 0 && r.evict(arc, nil, nil); n-- {
 		}
 	}
 }

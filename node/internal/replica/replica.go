@@ -45,8 +45,7 @@ type Replica struct {
 	inFlight           inFlight
 	waiting            waiting
 	room               room
-	yielding           []*Equalizer // that wait for a tick
-	callsAtTick        [2]uint64    // the one before last, and the last
+	pace               pace
 	watchers           watchers
 	batches            batches
 	drains             []drain
@@ -137,6 +136,7 @@ func (r *Replica) Resign(arc ring.Arc) {
 // Tick turns away requests that have waited long, and deletes some discarded and expired entries.
 // After a stall of our own, the answers to writes may simply not have been read yet.
 func (r *Replica) Tick(stalled bool) {
+	before := r.tickedAt
 	if r.tickedAt = r.env.Now(); stalled || r.custody.LeaseHeld() {
 		r.leasedAt = r.tickedAt
 	}
@@ -148,7 +148,7 @@ func (r *Replica) Tick(stalled bool) {
 	r.sweep()
 	r.reap()
 	r.tickRoom()
-	r.tickYielding()
+	r.tickPace(r.tickedAt - before)
 	if cap(r.encoded) > keptBytes {
 		r.encoded = nil
 	}
@@ -156,5 +156,5 @@ func (r *Replica) Tick(stalled bool) {
 
 // Busy reports whether the replica needs frequent ticks.
 func (r *Replica) Busy() bool {
-	return r.littered || r.waiting.count > 0 || r.reaper.busy || r.room.short || len(r.yielding) > 0
+	return r.littered || r.waiting.count > 0 || r.reaper.busy || r.room.short || len(r.pace.yielding) > 0
 }

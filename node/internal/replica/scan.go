@@ -21,7 +21,7 @@ func (r *Replica) doScan(c *call, served ring.Arc, svc *service) {
 	}
 	page := protocol.Page{Last: arc.To}
 	if c.request.Flags.Has(protocol.CountOnly) {
-		page.Count = int(r.table.Digest(arc).Count)
+		page.Count = int(r.table.Count(arc))
 	} else {
 		page = r.readPage(arc, c.request)
 	}
