@@ -80,7 +80,10 @@ func TestStoppedInTurnDownToOne(t *testing.T) {
 		fill(t, c, "v")
 		l := startLoad(t, c, r.Node(4).Client())
 		for i := range 4 {
-			r.Stop(i)
+			began := time.Now()
+			if r.Stop(i); time.Since(began) > 5*node.DefaultLease {
+				t.Fatalf("node %d waited %v, as if for one that had left before it", i, time.Since(began))
+			}
 		}
 		l.finish(c).wantNoErrors()
 		wantFilled(t, c, "v")

@@ -23,9 +23,10 @@ func (k *Keeper) Ready() bool {
 }
 
 // Review changes the jury if there is reason to. It does nothing without a lease, since a change
-// that cannot finish would only stand in the way of a verdict.
+// that cannot finish would only stand in the way of a verdict. Nor does it after a farewell: the
+// nominees would wait for a member that is about to go without a word, and so could not leave.
 func (k *Keeper) Review() {
-	if k.saving || !k.Held() {
+	if k.saving || !k.Held() || k.farewell != nil {
 		return
 	}
 	ideal := k.idealJurors()
