@@ -131,6 +131,16 @@ func TestJoinerThatLeavesAtOnceKeepsNoPoints(t *testing.T) {
 	})
 }
 
+func TestJoinerThatCrashesAtOnceKeepsNoPoints(t *testing.T) {
+	virtual(t, func(t *testing.T) {
+		r := start(t, 3)
+		r.Add(1)
+		r.Settle()
+		r.Kill(3)
+		await(t, 15*node.DefaultLease, "the node that chose them to stop looking", func() bool { return !status(t, r, 0).Balancing })
+	})
+}
+
 func TestSharesFollowWeights(t *testing.T) {
 	virtual(t, func(t *testing.T) {
 		r := start(t, 4, replicas(2), func(i int, cfg *node.Config) { cfg.Weight = []float64{1, 1, 1.5, 0.5}[i] })
@@ -163,6 +173,7 @@ func TestMovedPositionsOutlastARestartAndGivenOnesNeverMove(t *testing.T) {
 }
 
 func TestNothingMovesForANodeThatIsAwayOrRestarting(t *testing.T) {
+	t.Parallel()
 	for _, replicaCount := range []int{2, 3} { // with two, no record keeps a place for it
 		t.Run(fmt.Sprint(replicaCount), func(t *testing.T) {
 			virtual(t, func(t *testing.T) {
@@ -207,6 +218,7 @@ func TestSmallZonesStillLeaveJuriesOfFive(t *testing.T) {
 }
 
 func TestLosingOneOfThreeZonesLosesNothing(t *testing.T) {
+	t.Parallel()
 	for _, nodes := range []int{3, 6, 9} {
 		t.Run(fmt.Sprint(nodes), func(t *testing.T) {
 			virtual(t, func(t *testing.T) {

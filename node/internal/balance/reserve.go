@@ -123,9 +123,9 @@ func (r *reservations) pending() []reservation {
 	return slices.Clone(r.list)
 }
 
-// forget drops those of the nodes that stand.
-func (r *reservations) forget(stands func(id uint64) bool) {
+// forget drops those of the nodes that have arrived.
+func (r *reservations) forget(arrived func(id uint64) bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.list = slices.DeleteFunc(r.list, func(kept reservation) bool { return stands(kept.ID) })
+	r.list = slices.DeleteFunc(r.list, func(kept reservation) bool { return arrived(kept.ID) })
 }

@@ -35,7 +35,9 @@ func (b *Balancer) survey(ctx context.Context) *survey {
 		}
 		return measure(ctx, b.cfg.Endpoint, peer)
 	})
-	b.reserved.forget(s.stands)
+	b.cfg.Do(func(c *core.Core) {
+		b.reserved.forget(func(id uint64) bool { return s.stands(id) || c.Judged(wire.NodeID(id)) })
+	})
 	return s
 }
 

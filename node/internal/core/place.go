@@ -150,6 +150,11 @@ func (c *Core) Footprint() protocol.Footprint {
 // Suspects reports whether a node has stopped answering this one.
 func (c *Core) Suspects(id wire.NodeID) bool { return c.reach.Suspects(id) }
 
+// Judged reports whether this node knows of a verdict on another, in any incarnation.
+func (c *Core) Judged(id wire.NodeID) bool {
+	return c.lease.HasVerdict(protocol.Member{Peer: wire.Peer{ID: id}, Incarnation: 1})
+}
+
 // PointsAfter returns where this node would stand after a move, or why it will not make it now.
 func (c *Core) PointsAfter(m placement.Move) ([]ring.Point, error) {
 	points := c.router.Points()
