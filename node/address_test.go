@@ -124,6 +124,7 @@ func TestF9ReturningWildcardFollowsItsMachine(t *testing.T) {
 
 // The seeds' names have addresses in both families, but the nodes listen in one.
 func TestNamesWithBothFamilies(t *testing.T) {
+	t.Parallel()
 	for _, listen := range []string{"10.0.0.%d:7400", "[fd00::%d]:7400"} {
 		t.Run(listen, func(t *testing.T) {
 			virtual(t, func(t *testing.T) {

@@ -103,6 +103,9 @@ func TestDamagedNodeSetsFilesAsideAndRefills(t *testing.T) {
 			if r.Node(i).ID() == old {
 				t.Fatalf("node %d kept its identity", i)
 			}
+			if i == 0 { // its place is kept for a minute, which is cheaper to sleep through than to poll
+				time.Sleep(55 * time.Second)
+			}
 			wantCopies(t, r, 3*storedKeys)
 		}
 		wantFilled(t, r.Dial(dht.Config{}), "v")
@@ -140,6 +143,7 @@ func TestDamagedNodeKeepsTheSettingsThatItsDirectoryHad(t *testing.T) {
 }
 
 func TestDamagedLastCopyStopsAndSaysSo(t *testing.T) {
+	t.Parallel()
 	for name, c := range map[string]struct {
 		nodes, replicas int
 		down            []int

@@ -87,6 +87,7 @@ func TestDiskThatSticksWhileAPositionMovesStillStopsItsNode(t *testing.T) {
 }
 
 func TestFailedDiskStopsItsNodeAndRingCarriesOn(t *testing.T) {
+	t.Parallel()
 	for name, fault := range diskFaults {
 		t.Run(name, func(t *testing.T) {
 			virtual(t, func(t *testing.T) {
@@ -113,6 +114,7 @@ func TestFailedDiskStopsItsNodeAndRingCarriesOn(t *testing.T) {
 }
 
 func TestFailedDiskNeverAcknowledges(t *testing.T) {
+	t.Parallel()
 	for name, fault := range diskFaults {
 		t.Run(name, func(t *testing.T) {
 			virtual(t, func(t *testing.T) {
@@ -135,6 +137,7 @@ func TestFailedDiskNeverAcknowledges(t *testing.T) {
 }
 
 func TestStoppingWhileTheDiskFails(t *testing.T) {
+	t.Parallel()
 	for name, fault := range diskFaults {
 		for _, how := range []string{"Close", "Leave"} {
 			t.Run(how+", "+name, func(t *testing.T) {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"os"
+	"runtime/debug"
 	"strings"
 	"sync"
 	"testing"
@@ -23,7 +24,10 @@ import (
 	"github.com/ringlet-dht/ringlet/transport/wire"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) {
+	debug.SetGCPercent(400) // the heap is small, and each collection scans thousands of goroutines
+	goleak.VerifyTestMain(m)
+}
 
 // virtual runs a test beside the others, on a clock of its own.
 func virtual(t *testing.T, test func(*testing.T)) {

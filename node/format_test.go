@@ -25,6 +25,7 @@ const binaryKey = "\x00\xff binary"
 var fixtureExpiry = time.Date(2200, time.January, 1, 0, 0, 0, 0, time.UTC)
 
 func TestEveryFormatStillOpens(t *testing.T) {
+	t.Parallel()
 	for format := 1; format <= disk.Format; format++ {
 		t.Run(fmt.Sprint(format), func(t *testing.T) {
 			virtual(t, func(t *testing.T) {

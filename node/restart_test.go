@@ -148,6 +148,7 @@ func countKeys(t *testing.T, r *nodetest.Ring) (keys int) {
 }
 
 func TestAllClosedAtOnceIsQuickAndLosesNothing(t *testing.T) {
+	t.Parallel()
 	for _, n := range []int{1, 2, 3, 5} {
 		t.Run(fmt.Sprint(n, " nodes"), func(t *testing.T) {
 			virtual(t, func(t *testing.T) {
@@ -170,6 +171,7 @@ func TestAllClosedAtOnceIsQuickAndLosesNothing(t *testing.T) {
 }
 
 func TestStoppedInTurnAndStartedInAnyOrder(t *testing.T) {
+	t.Parallel()
 	for _, order := range [][]int{{0, 1, 2, 3}, {3, 2, 1, 0}, {1, 3, 0, 2}} {
 		t.Run(fmt.Sprint(order), func(t *testing.T) {
 			virtual(t, func(t *testing.T) {
@@ -192,6 +194,7 @@ func TestStoppedInTurnAndStartedInAnyOrder(t *testing.T) {
 }
 
 func TestF8BackOnNewAddresses(t *testing.T) {
+	t.Parallel()
 	for name, stop := range map[string]func(*nodetest.Ring, ...int){
 		"closed":    (*nodetest.Ring).Stop,
 		"power cut": (*nodetest.Ring).PowerCut,
@@ -247,6 +250,7 @@ func TestF3FounderRestartedWithNoSeed(t *testing.T) {
 }
 
 func TestF13RollingRestartWithDisks(t *testing.T) {
+	t.Parallel()
 	for _, n := range []int{2, 3, 5} {
 		t.Run(fmt.Sprint(n, " nodes"), func(t *testing.T) {
 			virtual(t, func(t *testing.T) {
