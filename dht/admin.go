@@ -49,7 +49,7 @@ func (c *Client) Lookup(ctx context.Context, key string) (Location, error) {
 		if err := c.askAny(ctx, &protocol.Lookup{Point: point}, &walk); err != nil {
 			return err
 		}
-		return problem(walk.Result)
+		return walk.Result.Err()
 	})
 	if err != nil {
 		return Location{}, err
@@ -136,11 +136,4 @@ func gaveUp(cause, ended error) error {
 		return cause
 	}
 	return fmt.Errorf("%w (%w)", cause, ended)
-}
-
-func problem(result protocol.Result) error {
-	if result.Problem == "" {
-		return nil
-	}
-	return errors.New(result.Problem)
 }

@@ -81,7 +81,7 @@ func (c *Client) Recover(ctx context.Context, plan Recovery) error {
 			}
 		}
 		var result protocol.Result
-		errs = append(errs, c.ask(ctx, node, &restart, &result), problem(result))
+		errs = append(errs, c.ask(ctx, node, &restart, &result), result.Err())
 	}
 	if err := errors.Join(errs...); err != nil {
 		return fmt.Errorf("%w: some arcs may not have restarted; plan again: %w", ErrUnknownOutcome, err)

@@ -64,7 +64,8 @@ func (e *engine) do(event func(*core.Core)) bool {
 
 func (e *engine) flush() {
 	e.core.Flush()
-	e.bulk.reopen(e.core.BytesInFlight())
+	_, ended := e.core.WrittenBytes()
+	e.bulk.reopen(ended)
 	if e.joined != nil && e.core.Joined() {
 		close(e.joined)
 		e.joined = nil

@@ -45,7 +45,7 @@ func (h *handler) Handle(link *transport.Link, f transport.Frame) error {
 	case f.Call != 0 && f.Kind == protocol.KindRequest:
 		err := e.codec.Decode(f.Body, &e.request)
 		if err == nil {
-			e.bulk.passed = e.bulk.passed || len(f.Body) > transport.LargeFrame
+			e.bulk.passed = e.bulk.passed || len(f.Body) > transport.LargeFrame && e.request.Op.Writes()
 			e.serve(&e.request, caller)
 		}
 		return err
@@ -72,14 +72,15 @@ func (h *handler) Handle(link *transport.Link, f transport.Frame) error {
 // End implements transport.Handler.
 func (h *handler) End(link *transport.Link) {
 	e := &h.engine
-	if e.bulk.drained != nil && link.Member() && link.Peer().ID != 0 {
-		e.bulk.heard(link.RoundTrip(), h.dir != nil)
+	if len(e.bulk.waiting) > 0 && link.Member() && link.Peer().ID != 0 {
+		e.bulk.heard(link.RoundTrip())
 	}
 	var drained <-chan struct{}
 	if e.core != nil {
 		e.flush()
-		drained = e.bulk.shut(e.core.BytesInFlight())
+		drained = e.bulk.shut(e.core.WrittenBytes())
 	}
+	e.request = protocol.Request{} // or it would keep a large frame alive
 	e.unlock()
 	awaitDrained(drained)
 }

@@ -43,6 +43,7 @@ func (n *Node) run(c *core.Core, settings protocol.Settings, first func()) (<-ch
 	}
 	n.client = dht.Embed(n.endpoint, &n.engine, protocol.Greeting{Node: n.endpoint.Self(), Settings: settings, Durable: n.dir != nil}, n.cfg.Timeout)
 	return n.engine.install(c, func() {
+		n.engine.bulk.durable = n.dir != nil
 		if n.dir != nil {
 			n.log = n.dir.Start((*storage)(n))
 		}

@@ -4,7 +4,7 @@
 // An [Endpoint] owns one UDP socket, on which it both listens and dials. A [Link] is one QUIC
 // connection. It has a long-lived stream for each kind of traffic, so that none waits behind
 // another, and each stream has one writer that sends whatever is queued and one reader that
-// handles frames inline. A call costs no goroutine, timer or allocation.
+// handles frames inline. A call costs no goroutine or timer, and a reused [Call] no allocation.
 //
 // Invariants:
 //   - No frame reaches a [Handler] before both ends have proved that they know the secret, or

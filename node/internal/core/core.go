@@ -1,7 +1,7 @@
 // Package core joins the layers of one node: routing, leases, custody and the replica.
 //
 // Like them it has no goroutines, I/O or clock. Its owner calls it one event at a time, and calls
-// Flush after each batch of events. Package node does that with real time and QUIC; package sim
+// Flush after each batch of events, or just Dispatch if they were all requests. Package node does that with real time and QUIC; package sim
 // does it from a seed.
 package core
 
@@ -145,6 +145,7 @@ func (c *Core) Joined() bool { return c.router.Joined() }
 
 // Receive takes a one-way message from another node. It does not keep body.
 func (c *Core) Receive(from wire.Peer, kind wire.Kind, body []byte) error {
+	defer c.writes.Release()
 	return c.receive(from, wire.Peer{}, kind, body)
 }
 

@@ -14,8 +14,8 @@ import (
 // Serve answers a client's request exactly once, now or later. It does not keep req.
 func (c *Core) Serve(req *protocol.Request, caller protocol.Caller) { c.replica.Do(req, caller) }
 
-// BytesInFlight returns the size of the writes that are ordered but not yet acknowledged.
-func (c *Core) BytesInFlight() int { return c.replica.BytesInFlight() }
+// WrittenBytes returns the total size of the writes that were ever ordered, and of those that have ended.
+func (c *Core) WrittenBytes() (ordered, ended int64) { return c.replica.WrittenBytes() }
 
 // PointOf returns the point that a message is about, if it is a request or a stored entry with a
 // short key.

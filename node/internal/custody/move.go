@@ -26,8 +26,7 @@ func (w *Warden) add(t *term, peer wire.Peer) {
 		op.harmless, t.backups = false, append(slices.Clip(old), newcomer)
 		w.replicate(t)
 		copied := w.equalize(t, newcomer)
-		// A repair cannot wait, and nor can a node that is stopping.
-		copied.Yields = len(t.record) >= w.replicas && !w.losingMember(t)
+		copied.Yields = true
 		t.after(func() {
 			// The newcomer is last: once it is a holder, every other holder lists it (I2).
 			w.installHere(t, t.members(), func() {

@@ -48,12 +48,15 @@ func (w *Warden) Flush() {
 }
 
 func (w *Warden) tendTerms(now time.Duration) {
-	terms, budget := w.allTerms(), addBudget
+	terms, budget, urgent := w.allTerms(), addBudget, false
 	for _, t := range terms {
 		if t.op != nil {
 			budget -= t.op.cost
 		}
+		// A repair cannot wait, and nor can a node that is stopping.
+		urgent = urgent || !t.content && t.state == served && (len(t.record) < w.replicas || w.losingMember(t))
 	}
+	w.Replica.Hurry(urgent)
 	held := w.Lease.Held()
 	for _, t := range terms {
 		switch {

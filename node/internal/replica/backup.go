@@ -34,7 +34,6 @@ func (r *Replica) onWrites(in *stream.In, m *Writes) {
 			r.apply(&o.change)
 		}
 	}
-	clear(m.orders) // or they would keep a large frame alive
 }
 
 func (r *Replica) onCompare(in *stream.In, m *compare) {

@@ -47,7 +47,7 @@ type unequal struct {
 // stopped or the stream breaks: with nil once the copy is equal on disk, or with a refusal.
 func (r *Replica) Equalize(arc ring.Arc, ballot uint64, out *stream.Out, done func(refusal stream.Answer)) *Equalizer {
 	e := &Equalizer{replica: r, out: out, ballot: ballot, done: done, unsure: []unsure{{arc, 1}}}
-	e.step()
+	e.step(batchBytes)
 	return e
 }
 
@@ -63,16 +63,16 @@ func (e *Equalizer) Answered(refusal stream.Answer) {
 		e.Stop()
 		done(refusal)
 	case e.unanswered > 0:
-	case e.Yields && len(e.unequal) > 0 && e.replica.hasCallers():
+	case e.Yields && len(e.unequal) > 0 && e.replica.pacing():
 		e.replica.pace.yielding = append(e.replica.pace.yielding, e)
 	default:
-		e.step()
+		e.step(batchBytes)
 	}
 }
 
-// step sends one batch.
-func (e *Equalizer) step() {
-	for budget := batchBytes; budget > 0 && len(e.unequal) > 0; {
+// step sends one batch of about so many bytes.
+func (e *Equalizer) step(budget int) {
+	for budget > 0 && len(e.unequal) > 0 {
 		budget -= e.sendEntries(budget)
 	}
 	if e.unanswered == 0 || len(e.unsure) > 0 && len(e.unequal) < maxCompared {
@@ -143,10 +143,10 @@ func orRefusal(a stream.Answer) stream.Answer {
 // What the other side should not have is pruned afterwards: a copy is never wiped first.
 func (e *Equalizer) sendEntries(budget int) (sent int) {
 	next := &e.unequal[len(e.unequal)-1]
-	r, covered := e.replica, prune{ballot: e.ballot}
+	r, o, covered := e.replica, order{ballot: e.ballot}, prune{ballot: e.ballot}
 	covered.arc = r.walk(next.arc, budget, func(entry store.Entry) int {
-		r.ordered = order{e.ballot, Stored{Entry: entry}}
-		r.sendOrdered(e, e.out)
+		o.change.Entry = entry
+		r.replicate(&o, e, e.out)
 		e.unanswered++
 		e.Sent++
 		sent += entrySize(entry)

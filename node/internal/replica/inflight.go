@@ -17,17 +17,20 @@ const (
 
 // inFlight is the writes that are ordered but not yet acknowledged.
 type inFlight struct {
-	all    []*write
-	latest latest
-	bytes  int
-	growth int64
-	spare  []*write
+	all     []*write
+	latest  latest
+	bytes   int
+	ordered int64 // bytes, ever
+	growth  int64
+	spare   []*write
 }
 
 func (f *inFlight) full() bool { return len(f.all) >= maxWritesInFlight || f.bytes >= maxBytesInFlight }
 
-// BytesInFlight returns the size of the writes that are ordered but not yet acknowledged.
-func (r *Replica) BytesInFlight() int { return r.inFlight.bytes }
+// WrittenBytes returns the total size of the writes that were ever ordered, and of those that have ended.
+func (r *Replica) WrittenBytes() (ordered, ended int64) {
+	return r.inFlight.ordered, r.inFlight.ordered - int64(r.inFlight.bytes)
+}
 
 // release gives a write's room to others.
 func (f *inFlight) release(w *write) {
@@ -67,7 +70,7 @@ func (r *Replica) newWrite(u *update, ballot uint64) *write {
 	w.since = r.tickedAt
 	f.all = append(f.all, w)
 	f.latest.set(w)
-	f.bytes, f.growth = f.bytes+w.size, f.growth+w.growth
+	f.bytes, f.ordered, f.growth = f.bytes+w.size, f.ordered+int64(w.size), f.growth+w.growth
 	return w
 }
 

@@ -74,7 +74,7 @@ func (m *order) Code(c *wire.Codec) {
 // maxOrders is more than a run can hold, since an order takes eight bytes at least.
 const maxOrders = 1 << 12
 
-// Writes is a run of orders, as its receiver sees it.
+// Writes is a run of orders, as its receiver sees it. The sender has only a stream.Run of this kind.
 type Writes struct {
 	stream.Run
 	orders []order
@@ -96,6 +96,12 @@ func (m *Writes) Code(c *wire.Codec) {
 		rest, err = m.codec.DecodePrefix(rest, &m.orders[n])
 	}
 	c.Require(err == nil && len(rest) == 0 && len(m.orders) > 0, "a bad run of writes")
+}
+
+// Release lets go of the frame that m was decoded from, so that m can be kept for the next.
+func (m *Writes) Release() {
+	clear(m.orders)
+	m.Ops, m.orders = nil, m.orders[:0]
 }
 
 // compare asks which parts of some arcs differ from the sender's copy, at this place in the stream.

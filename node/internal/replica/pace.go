@@ -2,26 +2,26 @@ package replica
 
 import "time"
 
-// Copies that can wait give way to callers: a node that has any sends only so many batches of them
-// at each tick. With the default lease that is 20 MB a second, or 5 while it is busy.
-const (
-	batchesWhileCalled = 4
-	batchesWhileBusy   = 1
-	busyRate           = 5_000 // calls a second
-)
+// busyRate is the calls a second from which a node is busy.
+const busyRate = 5_000
 
-// pace remembers callers for a lease period. Otherwise copies that once held them up would find
-// the node idle, and go on doing so.
+// pace makes the copies that can wait give way to callers. It remembers those for a lease period:
+// otherwise copies that once held them up would find the node idle, and go on doing so.
 type pace struct {
 	yielding               []*Equalizer // that wait for a tick
 	calls                  uint64       // at the last tick
 	calledUntil, busyUntil time.Duration
+	hurry                  bool
 }
 
 func (r *Replica) calls() uint64 { return r.env.Counters.Reads + r.env.Counters.Writes }
 
-func (r *Replica) hasCallers() bool {
-	return r.tickedAt < r.pace.calledUntil || r.calls() > r.pace.calls
+// Hurry says whether some copy cannot wait. Then none does, since it may be queued behind the others.
+func (r *Replica) Hurry(hurry bool) { r.pace.hurry = hurry }
+
+// pacing reports whether the copies that can wait must do so.
+func (r *Replica) pacing() bool {
+	return !r.pace.hurry && (r.tickedAt < r.pace.calledUntil || r.calls() > r.pace.calls)
 }
 
 func (r *Replica) busyWithCallers() bool { return r.tickedAt < r.pace.busyUntil }
@@ -38,7 +38,8 @@ func (r *Replica) sweepQuota() int {
 	return sweptPerTick / 16
 }
 
-// tickPace lets the equalizers that have yielded longest send their next batches.
+// tickPace lets each equalizer that has yielded send a double batch, or on a busy node only the first
+// a single one. With the default lease that is 10 MB a second for each, or 5 in all.
 func (r *Replica) tickPace(sinceLastTick time.Duration) {
 	p := &r.pace
 	if calls := r.calls() - p.calls; calls > 0 {
@@ -47,15 +48,15 @@ func (r *Replica) tickPace(sinceLastTick time.Duration) {
 			p.busyUntil = p.calledUntil
 		}
 	}
-	batches := batchesWhileCalled
-	if r.busyWithCallers() {
-		batches = batchesWhileBusy
-	}
-	for batches > 0 && len(p.yielding) > 0 {
+	for busy := r.busyWithCallers(); len(p.yielding) > 0; {
 		e := p.yielding[0]
-		if p.yielding = p.yielding[1:]; e.done != nil {
-			e.step()
-			batches--
+		switch p.yielding = p.yielding[1:]; {
+		case e.done == nil:
+		case busy:
+			e.step(batchBytes)
+			return
+		default:
+			e.step(2 * batchBytes)
 		}
 	}
 }

@@ -20,8 +20,8 @@ func TestCallersThatWereHeldUpStillCount(t *testing.T) {
 	}
 	want := func(when string, called, busy bool) {
 		t.Helper()
-		if r.hasCallers() != called || r.busyWithCallers() != busy || (r.sweepQuota() < sweptPerTick) != busy {
-			t.Errorf("%s: called %v, busy %v, sweeping %d", when, r.hasCallers(), r.busyWithCallers(), r.sweepQuota())
+		if r.pacing() != called || r.busyWithCallers() != busy || (r.sweepQuota() < sweptPerTick) != busy {
+			t.Errorf("%s: called %v, busy %v, sweeping %d", when, r.pacing(), r.busyWithCallers(), r.sweepQuota())
 		}
 	}
 	pass(period, 0)
@@ -34,6 +34,9 @@ func TestCallersThatWereHeldUpStillCount(t *testing.T) {
 	}
 	pass(period, 10)
 	want("under a light load", true, false)
+	r.Hurry(true)
+	want("during a repair", false, false)
+	r.Hurry(false)
 	pass(period, 0)
 	want("idle again", false, false)
 }

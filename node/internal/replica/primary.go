@@ -143,26 +143,28 @@ func (r *Replica) doWrite(c *call, svc *service) {
 func (r *Replica) order(svc *service, u *update, caller protocol.Caller, searching bool) {
 	u.change.Version = r.mark + 1
 	u.result.Version, u.result.ExpiresAt = u.change.Version, u.change.ExpiresAt
-	r.ordered = order{svc.ballot.Number, u.change}
-	if r.apply(&r.ordered.change) {
+	o := &r.ordered
+	*o = order{svc.ballot.Number, u.change}
+	if r.apply(&o.change) {
 		u.result.Found = true // which a blind write did not look up
 	}
 
 	w := r.newWrite(u, svc.ballot.Number)
 	w.caller, w.searching, w.missing = caller, searching, len(svc.backups)+1
-	r.sendOrdered(w, svc.backups...)
+	r.replicate(o, w, svc.backups...)
 	r.env.Disk.Sync(w.synced)
+	*o = order{}
 }
 
-// sendOrdered sends r.ordered to some backups, and tells w how it ended on each.
-func (r *Replica) sendOrdered(w stream.Waiter, backups ...*stream.Out) {
+// replicate adds an order to some backups' streams, and tells w how it ended on each. It leaves with
+// the event's other writes, when the core dispatches them.
+func (r *Replica) replicate(o *order, w stream.Waiter, backups ...*stream.Out) {
 	if len(backups) > 0 {
-		r.encoded = r.codec.Append(r.encoded[:0], &r.ordered)
+		r.encoded = r.codec.Append(r.encoded[:0], o)
 	}
 	for _, backup := range backups {
 		backup.Gather(KindWrites, r.encoded, w)
 	}
-	r.ordered.change.Key, r.ordered.change.Value = nil, nil
 }
 
 // answerRead gives out what was just read, once any write to the key is acknowledged, and only

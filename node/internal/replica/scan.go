@@ -36,21 +36,17 @@ func (r *Replica) doScan(c *call, served ring.Arc, svc *service) {
 	r.answerAfter(last, c, svc, protocol.Reply{Value: new(wire.Codec).Append(nil, &page)})
 }
 
-// readPage looks at the first keys of arc: as many as req asks for, or as fill a page.
+// readPage looks at the first keys of arc: as many as req asks for, or as fill a page. The
+// page has the table's own memory.
 func (r *Replica) readPage(arc ring.Arc, req *protocol.Request) (page protocol.Page) {
 	const mostKeys = 4096 // which bounds how long a page keeps the node from other work
 	limit := int(min(cmp.Or(req.Number, mostKeys), mostKeys))
-	var copies []byte // the table's memory is good only during the walk
-	keep := func(b []byte) []byte {
-		copies = append(copies, b...)
-		return copies[len(copies)-len(b):]
-	}
 	page.Last = r.walk(arc, protocol.PageBytes, func(e store.Entry) (cost int) {
 		if !r.expired(e.ExpiresAt) && bytes.HasPrefix(e.Key, req.Key) {
-			entry := protocol.PageEntry{Key: keep(e.Key), Version: e.Version, ExpiresAt: e.ExpiresAt}
+			entry := protocol.PageEntry{Key: e.Key, Version: e.Version, ExpiresAt: e.ExpiresAt}
 			if !req.Flags.Has(protocol.KeysOnly) {
 				if entry.Large = len(e.Value) > protocol.PageBytes; !entry.Large {
-					entry.Value = keep(e.Value)
+					entry.Value = e.Value
 				}
 			}
 			page.Entries, cost = append(page.Entries, entry), len(entry.Key)+len(entry.Value)+entryCost

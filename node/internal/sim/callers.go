@@ -120,7 +120,7 @@ func (c *callers) send(to *machine, req *protocol.Request, caller protocol.Calle
 			return
 		}
 		call.at = to
-		to.do(to.boot, func() { to.core.Serve(req, caller) })
+		to.serve(req, caller)
 	})
 }
 

@@ -37,7 +37,8 @@ type machine struct {
 	tickAt   time.Duration // in true time
 	pausedAt time.Duration // zero while it runs
 	backlog  []func()      // events that came during a pause
-	away     bool          // from the start of a clean stop until it is back
+	arriving *arrivals
+	away     bool // from the start of a clean stop until it is back
 	leaving  bool
 	gone     bool // for good
 	left     bool // cleanly
@@ -128,18 +129,53 @@ func (w *world) someSeed(m *machine) *machine {
 
 // do runs one event on the machine, unless it has gone down since the given boot, and then
 // checks the invariants.
-func (m *machine) do(boot int, event func()) {
+func (m *machine) do(boot int, event func()) { m.run(boot, event, (*core.Core).Flush) }
+
+// serve brings a request to the machine. As on a real node, an event may have several requests, and
+// those of an embedded client end with Dispatch alone.
+func (m *machine) serve(req *protocol.Request, caller protocol.Caller) {
+	w := m.world
+	if m.arriving != nil && m.arriving.boot == m.boot {
+		m.arriving.requests = append(m.arriving.requests, func() { m.core.Serve(req, caller) })
+		return
+	}
+	if w.rand.IntN(4) > 0 {
+		m.run(m.boot, func() { m.core.Serve(req, caller) }, (*core.Core).Dispatch)
+		return
+	}
+	batch := &arrivals{m.boot, []func(){func() { m.core.Serve(req, caller) }}}
+	m.arriving = batch
+	w.after(w.between(0, 4*w.network.delay), func() {
+		if m.arriving == batch {
+			m.arriving = nil
+		}
+		m.do(batch.boot, func() {
+			for _, serve := range batch.requests {
+				serve()
+			}
+		})
+	})
+}
+
+// arrivals are requests that a machine will read together.
+type arrivals struct {
+	boot     int
+	requests []func()
+}
+
+// run is do with the way to end the event.
+func (m *machine) run(boot int, event func(), end func(*core.Core)) {
 	if m.boot != boot || m.core == nil {
 		return
 	}
 	if m.pausedAt != 0 {
-		m.backlog = append(m.backlog, func() { m.do(boot, event) })
+		m.backlog = append(m.backlog, func() { m.run(boot, event, end) })
 		return
 	}
 	w := m.world
 	w.steps++
 	event()
-	m.core.Flush()
+	end(m.core)
 	w.checker.check(m)
 
 	due := w.now + time.Duration(float64(m.core.NextTick()-m.Now().Mono)/m.rate) + 1
