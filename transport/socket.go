@@ -11,12 +11,12 @@ import (
 //
 // quic-go sizes a socket's buffers itself, and complains through the standard log if it cannot.
 // Both wrappers here make it believe that it has succeeded.
-func prepareSocket(socket net.PacketConn, onlyDials bool) (conn net.PacketConn, buffer int, err error) {
+func prepareSocket(socket net.PacketConn) (conn net.PacketConn, buffer int, err error) {
 	udp, ok := socket.(*net.UDPConn)
 	if !ok {
 		return unbufferedSocket{socket}, socketBuffer, nil
 	}
-	return tuneSocket(&udpSocket{UDPConn: udp}, onlyDials)
+	return tuneSocket(&udpSocket{UDPConn: udp})
 }
 
 // An unbufferedSocket is one that the kernel knows nothing of.

@@ -4,11 +4,9 @@ import (
 	"encoding/binary"
 	"net"
 	"os"
-	"runtime"
 	"strconv"
 	"sync"
 	"syscall"
-	"time"
 	"unsafe"
 
 	"golang.org/x/net/ipv4"
@@ -27,15 +25,13 @@ type rawSocket struct {
 	in      receiver
 }
 
-func tuneSocket(s *udpSocket, onlyDials bool) (conn net.PacketConn, buffer int, err error) {
+func tuneSocket(s *udpSocket) (conn net.PacketConn, buffer int, err error) {
 	raw, err := s.UDPConn.SyscallConn()
 	if err != nil {
 		return nil, 0, err
 	}
 	r := &rawSocket{udpSocket: s, raw: raw}
-	if r.in.call = r.in.recvmsg; onlyDials {
-		r.in.rally = new(rally)
-	}
+	r.in.call = r.in.recvmsg
 	err = raw.Control(func(descriptor uintptr) {
 		fd := int(descriptor)
 		buffer = min(growBuffer(fd, unix.SO_RCVBUF, unix.SO_RCVBUFFORCE), growBuffer(fd, unix.SO_SNDBUF, unix.SO_SNDBUFFORCE))
@@ -102,9 +98,6 @@ func (s *rawSocket) WriteMsgUDP(data, control []byte, to *net.UDPAddr) (n, contr
 		out = new(sender)
 		out.call = func(fd uintptr) { out.syscall(unix.SYS_SENDMSG, fd) }
 	}
-	if s.in.rally != nil {
-		s.in.rally.sent.Add(1)
-	}
 	out.point(data, control)
 	sent := out.address(to, s.ipv6) && s.raw.Control(out.call) == nil && out.errno == 0
 	s.senders.Put(out)
@@ -136,7 +129,6 @@ type receiver struct {
 	control [128]byte // follows pointers, so it is aligned for its headers
 	data    [64 << 10]byte
 
-	rally   *rally // nil unless the socket only dials
 	unread  []byte
 	segment int // the size of every packet but the last
 	from    *net.UDPAddr
@@ -158,9 +150,6 @@ func (s *rawSocket) ReadBatch(packets []ipv4.Message, _ int) (int, error) {
 		if in.errno != 0 {
 			return 0, os.NewSyscallError("recvmsg", in.errno)
 		}
-		if in.rally != nil {
-			in.rally.received(time.Now())
-		}
 		in.unread, in.segment, in.from = in.data[:in.size], in.segmentSize(), in.source()
 	}
 	n := 0
@@ -180,14 +169,8 @@ func (in *receiver) recvmsg(fd uintptr) bool {
 	for {
 		in.name = unix.RawSockaddrInet6{}
 		in.point(in.data[:], in.control[:])
-		switch in.syscall(unix.SYS_RECVMSG, fd); {
-		case in.errno == unix.EINTR:
-		case in.errno != unix.EAGAIN:
-			return true
-		case in.rally != nil && in.rally.worthPolling(time.Now()):
-			runtime.Gosched()
-		default:
-			return false
+		if in.syscall(unix.SYS_RECVMSG, fd); in.errno != unix.EINTR {
+			return in.errno != unix.EAGAIN
 		}
 	}
 }

@@ -19,7 +19,7 @@ type socket struct {
 	buffer int // bytes, the smaller of its two
 }
 
-func openSocket(network Network, addr string, onlyDials bool) (*socket, error) {
+func openSocket(network Network, addr string) (*socket, error) {
 	conn, err := network.Listen(addr)
 	switch {
 	case errors.Is(err, syscall.EADDRINUSE):
@@ -27,7 +27,7 @@ func openSocket(network Network, addr string, onlyDials bool) (*socket, error) {
 	case err != nil:
 		return nil, fmt.Errorf("cannot listen on %s: %w", addr, err)
 	}
-	tuned, buffer, err := prepareSocket(conn, onlyDials)
+	tuned, buffer, err := prepareSocket(conn)
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("cannot set up the socket on %s: %w", addr, err), conn.Close())
 	}
@@ -59,7 +59,7 @@ func (e *Endpoint) listen(addr string) (err error) {
 		return needsSecret
 	}
 	s := &e.sockets
-	if s.listening, err = openSocket(e.network, addr, false); err != nil {
+	if s.listening, err = openSocket(e.network, addr); err != nil {
 		return err
 	}
 	s.byBind[addr] = s.listening
@@ -105,7 +105,7 @@ func (e *Endpoint) socketFor(to netip.AddrPort) (*socket, error) {
 		return nil, errShutDown
 	}
 	if s.byBind[bind] == nil {
-		opened, err := openSocket(e.network, bind, true)
+		opened, err := openSocket(e.network, bind)
 		if err != nil {
 			return nil, err
 		}
