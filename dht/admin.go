@@ -49,7 +49,7 @@ func (c *Client) Lookup(ctx context.Context, key string) (Location, error) {
 		if err := c.askAny(ctx, &protocol.Lookup{Point: point}, &walk); err != nil {
 			return err
 		}
-		return walk.Result.Err()
+		return walk.Err()
 	})
 	if err != nil {
 		return Location{}, err
