@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"time"
 
 	"github.com/ringlet-dht/ringlet/transport/wire"
@@ -97,7 +98,6 @@ func (l *Link) readStream(in source) error {
 func inBatches(deliver func([]Frame) (taken int, err error)) func(*frameReader) error {
 	var batch []Frame
 	return func(r *frameReader) error {
-		defer func() { clear(batch[:cap(batch)]) }() // or it would keep a large buffer alive
 		for {
 			for len(batch) < maxBatch {
 				f, ok := r.next()
@@ -113,7 +113,7 @@ func inBatches(deliver func([]Frame) (taken int, err error)) func(*frameReader) 
 			if err != nil {
 				return err
 			}
-			batch = batch[:copy(batch, batch[taken:])]
+			batch = slices.Delete(batch, 0, taken) // which clears the rest, or it would keep a large buffer alive
 		}
 	}
 }
