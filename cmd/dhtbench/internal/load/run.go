@@ -156,7 +156,7 @@ func (r *run) over(now time.Duration) bool { return int64(now) >= r.end.Load() }
 
 func (r *run) measure(ctx context.Context) (*Report, error) {
 	var callers sync.WaitGroup
-	var due chan time.Duration
+	var due *schedule
 	m := newMeter(r.Duration)
 	r.start = time.Now()
 	r.end.Store(int64(r.Duration))
@@ -164,8 +164,8 @@ func (r *run) measure(ctx context.Context) (*Report, error) {
 
 	var paceErr error
 	if r.Rate > 0 {
-		due = make(chan time.Duration)
-		callers.Go(func() { paceErr = r.pace(due) })
+		due = &schedule{run: r, woken: make(chan time.Duration)}
+		callers.Go(func() { paceErr = due.pace() })
 	}
 	for number := range r.Callers {
 		callers.Go(func() {
@@ -203,7 +203,7 @@ func (r *run) share(number int) int {
 }
 
 // loop is the measuring loop of one caller. due is nil unless the run is paced.
-func (r *run) loop(c caller, choices *rand.PCG, calls int, t *tally, due <-chan time.Duration) {
+func (r *run) loop(c caller, choices *rand.PCG, calls int, t *tally, due *schedule) {
 	defer t.flush()
 	rng := *choices // on this stack, it shares no cache line with another caller's
 	reads, _ := r.Workload.reads()
@@ -215,10 +215,12 @@ func (r *run) loop(c caller, choices *rand.PCG, calls int, t *tally, due <-chan 
 	for now := r.now(); calls > 0 && !r.over(now); calls-- {
 		from := now
 		if due != nil {
-			t.flush()
 			var ok bool
-			if from, ok = <-due; !ok {
-				return
+			if from, ok = due.overdue(now); !ok {
+				t.flush()
+				if from, ok = <-due.woken; !ok {
+					return
+				}
 			}
 			now = r.now()
 		}
