@@ -97,7 +97,7 @@ func linkTrouble(t transport.Trouble) protocol.Trouble {
 }
 
 func trouble(kind protocol.TroubleKind, format string, args ...any) protocol.Trouble {
-	return protocol.Trouble{Kind: kind, Message: protocol.Clip(fmt.Sprintf(format, args...))}
+	return protocol.Trouble{Kind: kind, Message: wire.Clip(fmt.Sprintf(format, args...), wire.MaxText)}
 }
 
 func listedPeers(peers []wire.Peer) string {

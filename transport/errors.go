@@ -3,7 +3,6 @@ package transport
 import (
 	"errors"
 	"fmt"
-	"strings"
 
 	"github.com/quic-go/quic-go"
 
@@ -126,11 +125,7 @@ func hangUp(conn *quic.Conn, cause error) {
 	if r, ok := errors.AsType[*refusal](cause); ok {
 		code, reason = r.code, r.detail
 	}
-	_ = conn.CloseWithError(code, clip(reason, maxReason)) // always nil
-}
-
-func clip(text string, limit int) string {
-	return strings.ToValidUTF8(text[:min(len(text), limit)], "")
+	_ = conn.CloseWithError(code, wire.Clip(reason, maxReason)) // always nil
 }
 
 func malformed(format string, args ...any) error {

@@ -43,7 +43,7 @@ type text string
 
 func (t *text) Code(c *wire.Codec) { c.String((*string)(t), wire.MaxText) }
 
-func textOf(err error) *text { return new(text(clip(err.Error(), wire.MaxText))) }
+func textOf(err error) *text { return new(text(wire.Clip(err.Error(), wire.MaxText))) }
 
 // A buffer holds whole frames on their way out.
 type buffer struct {

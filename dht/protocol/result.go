@@ -2,7 +2,6 @@ package protocol
 
 import (
 	"errors"
-	"strings"
 
 	"github.com/ringlet-dht/ringlet/transport/wire"
 )
@@ -12,7 +11,7 @@ func ResultOf(err error) *Result {
 	if err == nil {
 		return &Result{}
 	}
-	return &Result{Problem: Clip(err.Error())}
+	return &Result{Problem: wire.Clip(err.Error(), wire.MaxText)}
 }
 
 // Err returns the result's problem as an error, or nil.
@@ -22,6 +21,3 @@ func (r *Result) Err() error {
 	}
 	return errors.New(r.Problem)
 }
-
-// Clip cuts a text for people to the length that a message may carry, between characters.
-func Clip(text string) string { return strings.ToValidUTF8(text[:min(len(text), wire.MaxText)], "") }

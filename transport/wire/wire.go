@@ -8,6 +8,7 @@ package wire
 import (
 	"fmt"
 	"strconv"
+	"strings"
 )
 
 // Version is the protocol version. Both ends of a connection must have the same one.
@@ -21,6 +22,11 @@ const (
 	MaxAddr  = 300                 // a DNS name and a port
 	MaxText  = 4 << 10             // an explanation meant for people
 )
+
+// Clip cuts a text for people to so many bytes at most, between characters.
+func Clip(text string, limit int) string {
+	return strings.ToValidUTF8(text[:min(len(text), limit)], "")
+}
 
 // A Body is a value that can cross the wire.
 type Body interface {

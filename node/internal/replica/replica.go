@@ -1,10 +1,10 @@
 // Package replica reads and writes a node's copies of keys, as custody directs.
 //
 // A primary orders each write, sends it to every backup, and acknowledges it when all have it
-// (primary.go). A read is local, but shows only acknowledged writes, and only under a lease. A
-// backup applies what its promises admit (backup.go). Copies are made equal by comparing digests
-// and sending the differences, while writes go on (equalize.go). A primary orders only what every
-// holder has room for (room.go, evict.go).
+// (primary.go). A read is local, but shows only acknowledged writes, and only under a lease
+// (read.go). A backup applies what its promises admit (backup.go). Copies are made equal by
+// comparing digests and sending the differences, while writes go on (equalize.go, pace.go). A
+// primary orders only what every holder has room for (room.go, evict.go).
 package replica
 
 import (

@@ -24,11 +24,11 @@ func TestMutantsAreCaught(t *testing.T) {
 			"w.installOn(t, old, func() {", "w.installOn(t, t.backups, func() {",
 		},
 		{
-			"read waits for the write", "replica/primary.go",
+			"read waits for the write", "replica/read.go",
 			"r.answerAfter(r.inFlight.latest.at(c.point),", "r.answerAfter(nil,",
 		},
 		{
-			"read checks the lease", "replica/primary.go",
+			"read checks the lease", "replica/read.go",
 			"&w.readers)\n\t\treturn\n\t}\n\tif !r.custody.LeaseHeld() {", "&w.readers)\n\t\treturn\n\t}\n\tif false {",
 		},
 		{
