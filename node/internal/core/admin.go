@@ -86,6 +86,9 @@ func (c *Core) lookup(p ring.Point, done func(chord.Route, error)) {
 
 // Restart carries out an operator's recover on this node.
 func (c *Core) Restart(req *protocol.Restart, caller protocol.Caller) {
+	if len(req.Arcs) > 0 && !c.router.Joined() && c.departure == nil { // those that it was joining have gone
+		c.router.Found()
+	}
 	restart := func() {
 		c.custody.Restart(req.Arcs, req.AboveEra)
 		caller.Reply(&protocol.Result{})
