@@ -166,3 +166,16 @@ func (s *story) concernsKey(primary, newcomer *machine) bool {
 
 // is reports whether the message has the given Go type, such as "*custody.install".
 func (p *packet) is(name string) bool { return fmt.Sprintf("%T", p.message) == name }
+
+func TestStoryOfAJoinerWhoseWholeRingIsLost(t *testing.T) {
+	s := newStory(t, 3, 10)
+	s.filter(func(*packet) bool { return false }, func(*packet) bool { return true })
+	joiner := s.add(20)
+	s.machines[0].crash()
+	s.runFor(4 * period)
+	if joiner.core.Joined() {
+		t.Fatal("it joined a ring that it never heard from")
+	}
+	s.recover([]*machine{joiner})
+	s.mustSettle()
+}
