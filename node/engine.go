@@ -39,7 +39,8 @@ func (e *engine) lock() {
 	e.now = host.Time{}
 }
 
-// unlock ends an event. It sends the writes that were ordered, and brings the next tick forward if the event calls for that.
+// unlock ends an event. It sends the writes that were ordered, and brings the next tick forward if
+// the event calls for that.
 func (e *engine) unlock() {
 	if e.core != nil {
 		e.core.Dispatch()
