@@ -12,7 +12,10 @@ import (
 	"github.com/ringlet-dht/ringlet/transport/wire"
 )
 
-const topPoint = ^ring.Point(0)
+const (
+	topPoint      = ^ring.Point(0)
+	scanPageBytes = 1 << 20
+)
 
 // A Query says which keys a scan returns. The zero Query is all of them, with their values.
 type Query struct {
@@ -68,7 +71,7 @@ func (c *Client) scan(ctx context.Context, arc ring.Arc, q Query) iter.Seq2[Entr
 }
 
 // ScanPage is one step of Scan, for callers that keep only a cursor. It looks at about limit keys,
-// matching or not, or at fewer if they are large. At the end of the ring next is zero.
+// matching or not, but ends with the entry that brings it to 1 MiB. At the end of the ring next is zero.
 func (c *Client) ScanPage(ctx context.Context, q Query, limit int) (entries []Entry, next uint64, err error) {
 	left, bytes := max(limit, 1), 0
 	for page, pageErr := range c.pages(ctx, q.rest(), q, 0, left) {
@@ -76,16 +79,16 @@ func (c *Client) ScanPage(ctx context.Context, q Query, limit int) (entries []En
 			entries = slices.Grow(entries, len(page.Entries))
 			c.yieldEntries(ctx, page, func(entry Entry, entryErr error) bool {
 				entries, bytes, next, err = append(entries, entry), bytes+len(entry.Key)+len(entry.Value), entry.Cursor, entryErr
-				return bytes < MaxValueSize
+				return bytes < scanPageBytes || next == uint64(entry.Point) // no cursor falls between keys on one point
 			})
 		}
 		if err != nil {
 			return nil, 0, err
 		}
-		if left -= page.Count; bytes < MaxValueSize {
+		if left -= page.Count; bytes < scanPageBytes {
 			next = uint64(page.Last + 1)
 		}
-		if left <= 0 || bytes >= MaxValueSize {
+		if left <= 0 || bytes >= scanPageBytes {
 			break
 		}
 	}

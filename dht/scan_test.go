@@ -83,6 +83,23 @@ func TestScanPagesThroughOneArc(t *testing.T) {
 	})
 }
 
+func TestScanPageHoldsAboutOneMiB(t *testing.T) {
+	virtual(t, func(t *testing.T) {
+		c := nodetest.Start(t, 1).Client()
+		want, got := fillKeys(t, c, 20, 200<<10), map[string]string{}
+		for q, more := (dht.Query{}), true; more; more = q.Cursor != 0 {
+			entries, next, err := c.ScanPage(t.Context(), q, 1000)
+			if q.Cursor = next; err != nil || len(entries) > 6 {
+				t.Fatalf("%d values of 200 KiB in one page, and %v", len(entries), err)
+			}
+			for _, entry := range entries {
+				got[entry.Key] = string(entry.Value)
+			}
+		}
+		wantKeys(t, got, want)
+	})
+}
+
 func TestScanThroughJoinsAndFailures(t *testing.T) {
 	virtual(t, func(t *testing.T) {
 		r := nodetest.Start(t, 3)
