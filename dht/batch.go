@@ -40,7 +40,7 @@ func (c *Client) Batch(ctx context.Context, ops []Op) []Result {
 // A wave is the part of a batch that is in flight together. Waves are reused.
 type wave struct {
 	client   *Client
-	parcels  []parcel
+	bundles  []bundle
 	points   []ring.Point
 	ended    []bool              // by operation
 	read     map[ring.Point]bool // what the first operations read, as far as listed
@@ -54,8 +54,8 @@ type wave struct {
 	result  protocol.BatchResult
 }
 
-// A parcel is a wave's requests for one node.
-type parcel struct {
+// A bundle is a wave's requests for one node.
+type bundle struct {
 	to       wire.Peer
 	ops      []int // their places in the wave
 	requests []byte
@@ -73,11 +73,11 @@ func (w *wave) run(ctx context.Context, ops []Op, results []Result) int {
 	}
 	ops, results = ops[:n], results[:n]
 	if n > 1 && !w.client.closed.Load() && ctx.Err() == nil {
-		for i := range w.parcels {
-			w.send(ctx, &w.parcels[i], ops)
+		for i := range w.bundles {
+			w.send(ctx, &w.bundles[i], ops)
 		}
-		for i := range w.parcels {
-			w.receive(ctx, &w.parcels[i], ops, results)
+		for i := range w.bundles {
+			w.receive(ctx, &w.bundles[i], ops, results)
 		}
 	}
 	if slices.Contains(w.ended, false) {
@@ -86,9 +86,9 @@ func (w *wave) run(ctx context.Context, ops []Op, results []Result) int {
 	return n
 }
 
-// pack makes parcels of as many operations as can go together, and returns how many that is.
+// pack makes bundles of as many operations as can go together, and returns how many that is.
 func (w *wave) pack(ops []Op, results []Result) int {
-	w.parcels, w.points, w.ended, w.listed, w.unrouted = w.parcels[:0], w.points[:0], w.ended[:0], 0, false
+	w.bundles, w.points, w.ended, w.listed, w.unrouted = w.bundles[:0], w.points[:0], w.ended[:0], 0, false
 	clear(w.read)
 	defer func() { w.request = protocol.Request{} }()
 	routes, bytes := w.client.routes.current.Load(), 0 // one view, so that a key's operations stay together
@@ -110,7 +110,7 @@ func (w *wave) pack(ops []Op, results []Result) int {
 		if holders := holdersIn(routes, point); len(holders) == 0 {
 			w.unrouted = true
 		} else {
-			p := w.parcelFor(holders[0])
+			p := w.bundleFor(holders[0])
 			p.ops, p.requests = append(p.ops, i), w.codec.Append(p.requests, &w.request)
 			p.writes = p.writes || w.request.Op.Writes()
 		}
@@ -128,19 +128,19 @@ func (w *wave) reads(packed []Op, point ring.Point) bool {
 	return w.read[point]
 }
 
-func (w *wave) parcelFor(to wire.Peer) *parcel {
-	for i := range w.parcels {
-		if w.parcels[i].to.ID == to.ID {
-			return &w.parcels[i]
+func (w *wave) bundleFor(to wire.Peer) *bundle {
+	for i := range w.bundles {
+		if w.bundles[i].to.ID == to.ID {
+			return &w.bundles[i]
 		}
 	}
-	w.parcels = slices.Grow(w.parcels, 1)[:len(w.parcels)+1]
-	p := &w.parcels[len(w.parcels)-1]
-	*p = parcel{to: to, ops: p.ops[:0], requests: p.requests[:0]}
+	w.bundles = slices.Grow(w.bundles, 1)[:len(w.bundles)+1]
+	p := &w.bundles[len(w.bundles)-1]
+	*p = bundle{to: to, ops: p.ops[:0], requests: p.requests[:0]}
 	return p
 }
 
-func (w *wave) send(ctx context.Context, p *parcel, ops []Op) {
+func (w *wave) send(ctx context.Context, p *bundle, ops []Op) {
 	x := w.client.newExchange()
 	// The key is the one whose holders are asked if the node falls silent.
 	x.request = protocol.Request{Op: protocol.ReadBatch, Key: keyBytes(ops[p.ops[0]].Key), Value: p.requests}
@@ -152,7 +152,7 @@ func (w *wave) send(ctx context.Context, p *parcel, ops []Op) {
 }
 
 // receive ends the operations that a node answered for, and the writes that it may have done.
-func (w *wave) receive(ctx context.Context, p *parcel, ops []Op, results []Result) {
+func (w *wave) receive(ctx context.Context, p *bundle, ops []Op, results []Result) {
 	x, err := p.exchange, p.err
 	defer x.release()
 	if err == nil {
@@ -179,7 +179,7 @@ func (w *wave) receive(ctx context.Context, p *parcel, ops []Op, results []Resul
 	}
 }
 
-// finishAlone carries out what the parcels left, one operation at a time on each key.
+// finishAlone carries out what the bundles left, one operation at a time on each key.
 func (w *wave) finishAlone(ctx context.Context, ops []Op, results []Result) {
 	chains := map[string][]int{}
 	for i := range ops {
