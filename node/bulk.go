@@ -3,12 +3,12 @@ package node
 import "time"
 
 // All writes to a backup share one ordered stream, so a small one waits for the large ones ahead of
-// it. A reader that has brought large writes therefore takes no more until few bytes are in flight
-// up to the last of them: just enough to keep the backups busy. Later writes do not count, or they
-// could hold it up for good. Small requests have a reader of their own, and the large ones wait in
-// their clients.
+// it, unless those are staged. A reader that has brought large writes therefore takes no more until few
+// bytes are in flight up to the last of them: just enough to keep the backups busy. Later writes do not
+// count, or they could hold it up for good. Small requests have a reader of their own, and the large
+// ones wait in their clients.
 const (
-	leastInFlight  = 96 << 10
+	leastInFlight  = 32 << 10
 	bytesPerSecond = 200 << 20 // more, for the time that an acknowledgement takes at best
 	syncTime       = 2 * time.Millisecond
 	// maxBulkWait keeps the reader going while writes wait for a failed backup.

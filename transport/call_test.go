@@ -16,7 +16,7 @@ import (
 func TestLanesKeepOrderUnderLoss(t *testing.T) {
 	simulate(t, func(t *testing.T, w world) {
 		w.SetLoss(0.05)
-		for _, lane := range []wire.Lane{wire.Control, wire.Data} {
+		for _, lane := range []wire.Lane{wire.Control, wire.Data, wire.Bulk} {
 			a, b := w.node(1+2*int(lane)), w.node(2+2*int(lane))
 			const count = 2000
 			for n := range uint64(count) { // the first are queued during the dial

@@ -31,6 +31,7 @@ const (
 	kindRegrouped                              // empty: the sender's group is not that of its hello
 	kindGoodbye                                // receipt
 	kindSealed                                 // streamTally
+	kindProgress                               // progress
 	kindReply                                  // the reply's body
 	kindRejected                               // text: the Handler's error
 	kindOversize                               // text: the reply did not fit a frame

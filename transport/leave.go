@@ -68,7 +68,7 @@ func (t *streamTally) Code(c *wire.Codec) { wire.Uint(c, t) }
 
 // shutDown begins to close the link because its endpoint is closing.
 func (l *Link) shutDown() {
-	sentMessages := l.queues[controlLane].pushed()+l.queues[dataLane].pushed() > 0
+	sentMessages := l.queues[controlLane].pushed()+l.queues[dataLane].pushed()+l.queues[bulkLane].pushed() > 0
 	switch {
 	case l.state() == dialling && sentMessages && !l.silent.Load():
 		// It leaves once it is admitted.

@@ -43,7 +43,7 @@ const (
 	MaxReplyQueue = 32 << 20
 	// MaxControlQueue bounds the bytes that wait in the Control lane. Beyond it Send drops.
 	MaxControlQueue = 4 << 20
-	// MaxDataQueue bounds the bytes that wait in the Data lane. Beyond it Send drops.
+	// MaxDataQueue bounds the bytes that wait in the Data lane, and again in Bulk. Beyond it Send drops.
 	MaxDataQueue = 128 << 20
 	// LargeFrame is the size above which requests and replies have streams of their own.
 	LargeFrame = 32 << 10

@@ -14,6 +14,7 @@ type queue struct {
 	size   atomic.Int64 // bytes that QUIC has not taken yet
 	budget *budget      // nil if its buffers count against none
 	flow   flow
+	window window // if the stream has one
 
 	mu        sync.Mutex
 	charged   int // bytes of the budget

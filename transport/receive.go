@@ -45,7 +45,7 @@ func (l *Link) readStream(in source) error {
 	var deliver func(*frameReader) error
 	kind := stream(first[0])
 	switch kind {
-	case controlLane, dataLane:
+	case controlLane, dataLane, bulkLane:
 		deliver = inBatches(l.deliverMessages)
 	case smallRequests, largeRequests:
 		gate := &l.gates[kind-smallRequests]
@@ -70,6 +70,9 @@ func (l *Link) readStream(in source) error {
 		return malformed("stream %d was opened twice", first[0])
 	}
 
+	if kind.windowed() {
+		in = &tellingSource{source: in, link: l, read: progress{stream: kind}}
+	}
 	r := &frameReader{src: in, limit: wire.MaxFrame}
 	if kind == smallRequests || kind == largeRequests || l.client() {
 		r.budget = &l.endpoint.receiving
@@ -207,11 +210,17 @@ func (l *Link) readSession(s *session) error {
 func (l *Link) deliverOwn(codec *wire.Codec, f Frame) error {
 	switch f.Kind {
 	case kindPing:
-		if l.queues[sessionStream].size.Load() < maxSessionQueue {
+		if l.mayTell() {
 			l.tell(kindPong, nil)
 		}
 	case kindPong:
 		l.hear()
+	case kindProgress:
+		var p progress
+		if err := codec.Decode(f.Body, &p); err != nil {
+			return err
+		}
+		l.queues[p.stream].window.advance(p.bytes)
 	case kindRegrouped:
 		if e := l.endpoint; e.self.ID != 0 {
 			e.mu.Lock()

@@ -11,8 +11,9 @@ type stream uint8
 
 const (
 	sessionStream stream = iota
-	controlLane
+	controlLane          // the lanes are in the order of wire.Lane
 	dataLane
+	bulkLane
 	smallRequests
 	largeRequests
 	smallReplies
@@ -25,9 +26,9 @@ const (
 // limit, or if it does not fit a frame.
 func (l *Link) Send(lane wire.Lane, m wire.Message) {
 	e := l.endpoint
-	q, limit := &l.queues[dataLane], int64(MaxDataQueue)
+	q, limit := &l.queues[controlLane+stream(lane)], int64(MaxDataQueue)
 	if lane == wire.Control {
-		q, limit = &l.queues[controlLane], MaxControlQueue
+		limit = MaxControlQueue
 	}
 	if l.state() == failed {
 		return
@@ -78,6 +79,9 @@ func (l *Link) answer(kind wire.Kind, call uint64, body wire.Body) {
 		l.queues[smallReplies].push(frame)
 	}
 }
+
+// mayTell reports false if the peer reads none of what it is told.
+func (l *Link) mayTell() bool { return l.queues[sessionStream].size.Load() < maxSessionQueue }
 
 // tell sends one of the transport's own messages.
 func (l *Link) tell(kind wire.Kind, body wire.Body) {

@@ -1,9 +1,9 @@
 package transport
 
 import (
+	"context"
 	"io"
 	"runtime"
-	"slices"
 	"time"
 )
 
@@ -54,10 +54,17 @@ func (q *queue) writeBuffer(out io.Writer, b *buffer) error {
 	l := q.link
 	l.writing.Add(1)
 	defer l.writing.Add(-1)
-	for piece := range slices.Chunk(b.data, writePiece) {
-		if _, err := out.Write(piece); err != nil {
+	for rest := b.data; len(rest) > 0; {
+		n := min(len(rest), writePiece)
+		if q.stream.windowed() {
+			if n = q.window.take(l, n); n == 0 {
+				return context.Cause(l.ctx)
+			}
+		}
+		if _, err := out.Write(rest[:n]); err != nil {
 			return err
 		}
+		rest = rest[n:]
 		q.flow.moved.Add(leastProgress)
 	}
 	if q.budget != nil {

@@ -66,6 +66,7 @@ type Lane uint8
 const (
 	Control Lane = iota // small messages that must not wait, such as leases
 	Data                // replication
+	Bulk                // large values, which would hold that up
 )
 
 // A NodeID is a node's random identity. Zero is no node.

@@ -6,6 +6,7 @@
 package core
 
 import (
+	"cmp"
 	"fmt"
 	"time"
 
@@ -38,6 +39,8 @@ type Config struct {
 	MaxMemory int64
 	// RoutingIdle is the time between routing's checks while nothing changes, if not the default.
 	RoutingIdle time.Duration
+	// LargeValue is the size from which a value goes to the backups ahead of its write, if not the default.
+	LargeValue int
 	// Forward passes a request on to a primary that its caller cannot reach, and sees that the
 	// caller is answered. It does not keep req.
 	Forward func(to wire.Peer, req *protocol.Request, caller protocol.Caller)
@@ -95,7 +98,8 @@ func New(cfg Config) *Core {
 	})
 	c.lease = lease.New(c.env, links, links)
 	c.streams = stream.New(patient, c.reach.SilentFor, func(out *stream.Out) { c.custody.StreamBroke(out) })
-	c.replica = replica.New(c.env, links, replica.Limit{Bytes: cfg.MaxMemory, Evict: cfg.Settings.Cache})
+	c.replica = replica.New(c.env, links, replica.Limit{Bytes: cfg.MaxMemory, Evict: cfg.Settings.Cache},
+		cmp.Or(cfg.LargeValue, replica.DefaultLargeValue))
 	c.custody = custody.New(c.env, custody.Parts{Routing: links, Lease: c.lease, Streams: c.streams, Replica: c.replica, SetAside: cfg.SetAside}, cfg.Settings)
 	return c
 }
@@ -166,6 +170,10 @@ func (c *Core) receive(from, relay wire.Peer, kind wire.Kind, body []byte) error
 		c.streams.OnAnswer(from, m)
 	case *stream.Broken:
 		c.streams.OnBroken(from, m)
+	case *stream.Delivery:
+		c.streams.OnDelivery(from, m)
+	case *stream.Shelved:
+		c.streams.OnShelved(from, m)
 	case *reach.Relay:
 		if m.To.ID == c.env.Self.ID {
 			return c.receive(m.From, from, m.Inner, m.Body)
@@ -253,6 +261,7 @@ func (c *Core) Flush() {
 		c.custody.Rerouted()
 	}
 	c.custody.Flush()
+	c.replica.Flush()
 	c.Dispatch()
 }
 

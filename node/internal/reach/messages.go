@@ -56,6 +56,6 @@ func (m *Relay) Code(c *wire.Codec) {
 	m.To.Code(c)
 	wire.Uint(c, &m.Lane)
 	wire.Uint(c, &m.Inner)
-	c.Require(m.Lane <= wire.Data && m.Inner != kindRelay, "unknown lane, or a relay in a relay")
+	c.Require(m.Lane <= wire.Bulk && m.Inner != kindRelay, "unknown lane, or a relay in a relay")
 	c.Bytes(&m.Body, wire.MaxFrame)
 }

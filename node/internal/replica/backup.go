@@ -10,6 +10,9 @@ func (r *Replica) Handle(in *stream.In, op stream.Op) {
 	switch m := op.(type) {
 	case *Writes:
 		r.onWrites(in, m)
+	case *stagedWrite:
+		m.order.change.Value = m.Value
+		r.obey(in, &m.order)
 	case *prune:
 		if _, keeping := r.custody.Admit(in, m.ballot, m.arc); keeping {
 			r.prune(m)
@@ -25,14 +28,18 @@ func (r *Replica) onWrites(in *stream.In, m *Writes) {
 		r.points = append(r.points, m.orders[i].change.Point)
 	}
 	r.table.Warm(r.points)
-	for i, point := range r.points {
+	for i := range m.orders {
 		if i > 0 {
 			in.Next()
 		}
-		o := &m.orders[i]
-		if _, keeping := r.custody.Admit(in, o.ballot, ring.Arc{From: point - 1, To: point}); keeping {
-			r.apply(&o.change)
-		}
+		r.obey(in, &m.orders[i])
+	}
+}
+
+func (r *Replica) obey(in *stream.In, o *order) {
+	point := o.change.Point
+	if _, keeping := r.custody.Admit(in, o.ballot, ring.Arc{From: point - 1, To: point}); keeping {
+		r.apply(&o.change)
 	}
 }
 

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"time"
 
-	"github.com/ringlet-dht/ringlet/dht/protocol"
 	"github.com/ringlet-dht/ringlet/dht/ring"
 	"github.com/ringlet-dht/ringlet/dht/store"
 )
@@ -31,7 +30,7 @@ func (r *Replica) expire(svc *service, p ring.Point, key []byte) {
 
 // delete orders a delete that no caller asked for.
 func (r *Replica) delete(svc *service, p ring.Point, key []byte) {
-	r.order(svc, &update{change: Stored{store.Entry{Point: p, Key: key}, true}}, protocol.Caller{}, false)
+	r.order(svc, &update{change: Stored{store.Entry{Point: p, Key: key}, true}}, nil)
 }
 
 func (r *Replica) reap() {

@@ -19,13 +19,15 @@ const (
 type inFlight struct {
 	all     []*write
 	latest  latest
-	bytes   int
+	bytes   int // theirs, and those of staged values
 	ordered int64 // bytes, ever
 	growth  int64
 	spare   []*write
 }
 
 func (f *inFlight) full() bool { return len(f.all) >= maxWritesInFlight || f.bytes >= maxBytesInFlight }
+
+func (f *inFlight) add(bytes int) { f.bytes, f.ordered = f.bytes+bytes, f.ordered+int64(bytes) }
 
 // WrittenBytes returns the total size of the writes that were ever ordered, and of those that have ended.
 func (r *Replica) WrittenBytes() (ordered, ended int64) {
@@ -70,7 +72,8 @@ func (r *Replica) newWrite(u *update, ballot uint64) *write {
 	w.since = r.tickedAt
 	f.all = append(f.all, w)
 	f.latest.set(w)
-	f.bytes, f.ordered, f.growth = f.bytes+w.size, f.ordered+int64(w.size), f.growth+w.growth
+	f.add(w.size)
+	f.growth += w.growth
 	return w
 }
 

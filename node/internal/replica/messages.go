@@ -18,6 +18,7 @@ const (
 	kindDifferences
 	kindPrune
 	KindStored
+	kindStagedWrite
 )
 
 // NewMessage returns an empty message or disk entry of one of this package's kinds, or nil.
@@ -33,6 +34,8 @@ func NewMessage(kind wire.Kind) wire.Message {
 		return new(prune)
 	case KindStored:
 		return new(Stored)
+	case kindStagedWrite:
+		return new(stagedWrite)
 	}
 	return nil
 }
@@ -102,6 +105,19 @@ func (m *Writes) Code(c *wire.Codec) {
 func (m *Writes) Release() {
 	clear(m.orders)
 	m.Ops, m.orders = nil, m.orders[:0]
+}
+
+// A stagedWrite is an order whose value has gone ahead.
+type stagedWrite struct {
+	stream.Claim
+	order order
+}
+
+func (*stagedWrite) Kind() wire.Kind { return kindStagedWrite }
+
+func (m *stagedWrite) Code(c *wire.Codec) {
+	m.Claim.Code(c)
+	m.order.Code(c)
 }
 
 // compare asks which parts of some arcs differ from the sender's copy, at this place in the stream.

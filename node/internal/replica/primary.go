@@ -23,9 +23,10 @@ type call struct {
 	request *protocol.Request
 	caller  protocol.Caller
 	point   ring.Point
-	batch   *batch        // that it came in, if any
-	since   time.Duration // when it first had to wait; from then on, request is the call's own
-	watched time.Duration // when it first waited for a change
+	batch   *batch           // that it came in, if any
+	since   time.Duration    // when it first had to wait; from then on, request is the call's own
+	watched time.Duration    // when it first waited for a change
+	parcels []*stream.Parcel // its value, if that has gone ahead to the backups
 
 	// For a call that has read, and waits for a write to be acknowledged.
 	result  protocol.Reply
@@ -104,14 +105,15 @@ func (r *Replica) doWrite(c *call, svc *service) {
 	case !c.fits(u.result.Value):
 	case !u.writes: // a write that does not happen is a read
 		r.answerRead(c, svc, u.result)
+	case len(u.change.Value) >= r.largeValue && r.stage(c, svc):
 	case r.admit(c, svc, &u):
-		r.order(svc, &u, c.caller, c.request.Searching)
+		r.order(svc, &u, c)
 	}
 }
 
-// order gives a write its version, applies it here and sends it to the backups. The caller, if
+// order gives a write its version, applies it here and sends it to the backups. The call, if
 // there is one, is answered when the write is on every copy and every disk.
-func (r *Replica) order(svc *service, u *update, caller protocol.Caller, searching bool) {
+func (r *Replica) order(svc *service, u *update, c *call) {
 	u.change.Version = r.mark + 1
 	u.result.Version, u.result.ExpiresAt = u.change.Version, u.change.ExpiresAt
 	o := &r.ordered
@@ -121,8 +123,14 @@ func (r *Replica) order(svc *service, u *update, caller protocol.Caller, searchi
 	}
 
 	w := r.newWrite(u, svc.ballot.Number)
-	w.caller, w.searching, w.missing = caller, searching, len(svc.backups)+1
-	r.replicate(o, w, svc.backups...)
+	if w.missing = len(svc.backups) + 1; c != nil {
+		w.caller, w.searching = c.caller, c.request.Searching
+	}
+	if c != nil && c.parcels != nil {
+		r.replicateStaged(o, w, svc.backups, c.parcels)
+	} else {
+		r.replicate(o, w, svc.backups...)
+	}
 	r.env.Disk.Sync(w.synced)
 	*o = order{}
 }

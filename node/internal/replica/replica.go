@@ -1,7 +1,7 @@
 // Package replica reads and writes a node's copies of keys, as custody directs.
 //
 // A primary orders each write, sends it to every backup, and acknowledges it when all have it
-// (primary.go). A read is local, but shows only acknowledged writes, and only under a lease
+// (primary.go, stage.go). A read is local, but shows only acknowledged writes, and only under a lease
 // (read.go). A backup applies what its promises admit (backup.go). Copies are made equal by
 // comparing digests and sending the differences, while writes go on (equalize.go, pace.go). A
 // primary orders only what every holder has room for (room.go, evict.go).
@@ -44,6 +44,8 @@ type Replica struct {
 	services           ring.Map[*service]
 	inFlight           inFlight
 	waiting            waiting
+	staged             []*call
+	largeValue         int
 	room               room
 	pace               pace
 	watchers           watchers
@@ -71,9 +73,9 @@ type service struct {
 	backups []*stream.Out
 }
 
-// New returns a replica of nothing.
-func New(env host.Env, custody Custody, limit Limit) *Replica {
-	r := &Replica{env: env, custody: custody, tickedAt: env.Now(), table: store.New(), room: room{Limit: limit}}
+// New returns a replica of nothing, which stages the values of puts from largeValue bytes on.
+func New(env host.Env, custody Custody, limit Limit, largeValue int) *Replica {
+	r := &Replica{env: env, custody: custody, tickedAt: env.Now(), table: store.New(), room: room{Limit: limit}, largeValue: largeValue}
 	r.inFlight.latest.seed, r.watchers.at = env.Rand.Uint64()|1, map[ring.Point][]*call{}
 	return r
 }
@@ -130,6 +132,7 @@ func (r *Replica) Resign(arc ring.Arc) {
 	r.services.Merge(func(a, b **service) bool { return *a == *b })
 	r.endWrites(arc, protocol.Unknown)
 	r.wakeIf(func(c *call) bool { return arc.Contains(c.point) })
+	r.Flush()
 	r.Resume()
 }
 

@@ -3,6 +3,7 @@ package replica
 import (
 	"bytes"
 	"slices"
+	"time"
 
 	"github.com/ringlet-dht/ringlet/dht/protocol"
 )
@@ -62,14 +63,20 @@ func (r *Replica) wait(c *call, queue *[]*call) {
 		c.caller.Reply(&protocol.Reply{Outcome: protocol.Overloaded})
 		return
 	}
+	kept := c.keep(r.env.Now())
+	*queue = append(*queue, kept)
+	r.waiting.count++
+	r.waiting.bytes += kept.size()
+}
+
+// keep returns a copy of the call that outlasts the event.
+func (c *call) keep(now time.Duration) *call {
 	kept := *c
 	kept.result.Value = bytes.Clone(c.result.Value)
 	if c.since == 0 {
-		kept.request, kept.since = c.request.Clone(), r.env.Now()
+		kept.request, kept.since = c.request.Clone(), now
 	}
-	*queue = append(*queue, &kept)
-	r.waiting.count++
-	r.waiting.bytes += kept.size()
+	return &kept
 }
 
 // Resume tries the calls that wait for their turn again.

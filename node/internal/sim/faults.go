@@ -230,7 +230,7 @@ func (s *storm) stallLinks(victim *machine) {
 	share, d := pick(s.world, 0.3, 0.8, 1), s.duration()
 	s.say("links of %v stall for about %v", victim, d)
 	for _, other := range s.machines {
-		for _, lane := range []wire.Lane{wire.Control, wire.Data} {
+		for _, lane := range []wire.Lane{wire.Control, wire.Data, wire.Bulk} {
 			if s.chance(share) {
 				s.network.stall(victim, other, lane, s.between(d/2, d))
 			}

@@ -77,7 +77,7 @@ func (m *machine) start(enter func(*core.Core)) {
 			Self: m.peer, Clock: m, Net: m, Disk: &m.disk,
 			Rand: rand.New(rand.NewPCG(w.rand.Uint64(), 0)), Log: w.logger(m.String()),
 		},
-		Settings: w.settings, Positions: m.points, Zone: m.zone, Weight: 1, RoutingIdle: w.routingIdle, Forward: m.forward,
+		Settings: w.settings, Positions: m.points, Zone: m.zone, Weight: 1, RoutingIdle: w.routingIdle, LargeValue: w.largeValue, Forward: m.forward,
 		SetAside: func(arc ring.Arc) { w.say("%v sets its copy of %v aside", m, arc) },
 	})
 	for _, entry := range m.disk.entries[m.disk.first:] {

@@ -25,7 +25,7 @@ type network struct {
 type link struct {
 	cuts    int              // faults that are dropping its messages
 	heardAt string           // where the far end was when the near one last heard from it
-	busyTil [2]time.Duration // by lane: nothing sent from now on arrives before this
+	busyTil [3]time.Duration // by lane: nothing sent from now on arrives before this
 }
 
 type packet struct {
@@ -61,7 +61,7 @@ func (m *machine) Send(to wire.Peer, lane wire.Lane, message wire.Message) {
 	}
 	n.sent++
 	n.bytes += len(p.body)
-	if w.trace != nil && lane == wire.Data {
+	if w.trace != nil && lane != wire.Control {
 		w.say("%v > %v %T %+v", m, p.to, message, message)
 	}
 	if n.intercept == nil || !n.intercept(p) {

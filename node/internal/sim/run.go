@@ -29,6 +29,7 @@ type Report struct {
 func Run(seed uint64, trace io.Writer) (report Report, err error) {
 	replicas := []int{1, 2, 2, 3, 3, 3, 3, 4}[rand.New(rand.NewPCG(seed, 1)).IntN(8)]
 	s := &storm{world: newWorld(seed, replicas, trace)}
+	s.largeValue = int(seed % 3) // values are a few digits long
 	defer func() {
 		if p := recover(); p != nil {
 			s.violate("panic: %v\n%s", p, debug.Stack())

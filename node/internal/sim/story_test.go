@@ -24,12 +24,16 @@ type story struct {
 
 func newStory(t *testing.T, replicas int, distances ...ring.Point) *story {
 	s := &story{world: newWorld(1, replicas, nil), t: t}
+	s.begin(distances...)
+	return s
+}
+
+func (s *story) begin(distances ...ring.Point) {
 	s.key = s.callers.addKey()
 	for _, d := range distances {
 		s.add(d)
 	}
 	s.mustSettle()
-	return s
 }
 
 func (s *story) add(distance ring.Point) *machine {

@@ -26,6 +26,7 @@ type world struct {
 	rand        *rand.Rand
 	settings    protocol.Settings
 	routingIdle time.Duration // zero is the default
+	largeValue  int           // likewise
 	trace       io.Writer     // nil unless the run is narrated
 
 	now    time.Duration // true time, which no node sees

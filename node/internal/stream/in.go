@@ -11,10 +11,11 @@ type In struct {
 	id                 uint32
 	received, answered uint64
 	broken             bool
+	shelf              map[uint64]shelved // parcels, by number
 }
 
 // Accept returns the stream in which op comes next. The caller carries op out, and either calls
-// Answer or lets Flush acknowledge it. For a repeat, or after a gap, Accept returns nil.
+// Answer or lets Flush acknowledge it. For a repeat, after a gap or without its parcel, Accept returns nil.
 func (s *Streams) Accept(from wire.Peer, op Op) *In {
 	in, h := s.ins.Get(from.ID), op.header()
 	if (in == nil || in.id != h.stream) && h.seq == 1 {
@@ -25,11 +26,11 @@ func (s *Streams) Accept(from wire.Peer, op Op) *In {
 		if h.seq <= in.received {
 			return nil
 		}
-		if h.seq == in.received+1 {
+		if h.seq == in.received+1 && in.handOver(op) {
 			in.Next()
 			return in
 		}
-		in.broken = true
+		in.broken, in.shelf = true, nil
 	}
 	s.env.Net.Send(from, wire.Data, &Broken{h.stream})
 	return nil

@@ -12,6 +12,9 @@ const (
 	kindRefusal
 	kindProbe
 	kindBroken
+	kindDelivery
+	kindShelved
+	kindDiscard
 )
 
 // NewMessage returns an empty message of one of this package's kinds, or nil.
@@ -25,6 +28,12 @@ func NewMessage(kind wire.Kind) wire.Message {
 		return new(Probe)
 	case kindBroken:
 		return new(Broken)
+	case kindDelivery:
+		return new(Delivery)
+	case kindShelved:
+		return new(Shelved)
+	case kindDiscard:
+		return new(Discard)
 	}
 	return nil
 }
@@ -113,3 +122,73 @@ func (*Broken) Kind() wire.Kind { return kindBroken }
 
 // Code implements wire.Body.
 func (m *Broken) Code(c *wire.Codec) { wire.Uint(c, &m.stream) }
+
+// A Label names a parcel.
+type Label struct {
+	stream uint32
+	number uint64 // from one
+}
+
+// Code implements wire.Body.
+func (l *Label) Code(c *wire.Codec) {
+	wire.Uint(c, &l.stream)
+	wire.Uint(c, &l.number)
+}
+
+// A Delivery brings a parcel. Without a value it only asks whether that parcel has come.
+type Delivery struct {
+	Label
+	value []byte
+}
+
+// Kind implements wire.Message.
+func (*Delivery) Kind() wire.Kind { return kindDelivery }
+
+// Code implements wire.Body.
+func (m *Delivery) Code(c *wire.Codec) {
+	m.Label.Code(c)
+	c.Bytes(&m.value, wire.MaxValue)
+}
+
+// Shelved answers a Delivery.
+type Shelved struct {
+	Label
+	held bool
+}
+
+// Kind implements wire.Message.
+func (*Shelved) Kind() wire.Kind { return kindShelved }
+
+// Code implements wire.Body.
+func (m *Shelved) Code(c *wire.Codec) {
+	m.Label.Code(c)
+	c.Bool(&m.held)
+}
+
+// A Claimant is an op whose value has gone ahead. It embeds a Claim.
+type Claimant interface {
+	Op
+	claim() *Claim
+}
+
+// A Claim is the Header of an op, and the parcel that has its value.
+type Claim struct {
+	Header
+	parcel uint64
+	// Value is filled in by Accept.
+	Value []byte
+}
+
+func (m *Claim) claim() *Claim { return m }
+
+// Code implements wire.Body.
+func (m *Claim) Code(c *wire.Codec) {
+	m.Header.Code(c)
+	wire.Uint(c, &m.parcel)
+}
+
+// Discard claims a parcel for nothing.
+type Discard struct{ Claim }
+
+// Kind implements wire.Message.
+func (*Discard) Kind() wire.Kind { return kindDiscard }

@@ -59,6 +59,10 @@ type Out struct {
 	broken         bool
 	run            Run // gathered, and not sent yet
 
+	parcelled uint64    // the number of the last parcel
+	underWay  []*Parcel // in order
+	chasedAt  time.Duration
+
 	// For noticing that answers have stopped.
 	answeredAtTick uint64
 	movedAt        time.Duration
@@ -171,8 +175,10 @@ func (s *Streams) Reset() {
 // Tick probes the streams whose answers have stopped, and reports whether any is waiting.
 func (s *Streams) Tick() (busy bool) {
 	now, period := s.env.Now(), s.env.Period
+	s.clearShelves()
 	for out := range s.outs.All() {
 		silence := s.silentFor(out.Peer.ID)
+		out.chaseParcels(silence > 0)
 		pause := period / 8
 		if silence > period {
 			pause = period

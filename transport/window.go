@@ -1,0 +1,72 @@
+package transport
+
+import (
+	"sync/atomic"
+
+	"github.com/ringlet-dht/ringlet/transport/wire"
+)
+
+// All of a peer's streams share its socket, so a small frame waits for every packet that is ahead of
+// it there. QUIC's own windows grow until that is megabytes. So the writer of a stream of large frames
+// stays only a little ahead of its reader, which tells it how far it has come.
+const (
+	leastWindow = 64 << 10
+	fastestPath = 512 << 20 // bytes a second, for which the window grows with the round trip
+	tellEvery   = 24 << 10  // bytes that are read; under leastWindow
+)
+
+func (s stream) windowed() bool { return s == bulkLane || s == largeRequests || s == largeReplies }
+
+// progress is how much of a stream has been read, after its first byte.
+type progress struct {
+	stream stream
+	bytes  uint64
+}
+
+func (p *progress) Code(c *wire.Codec) {
+	wire.Uint(c, &p.stream)
+	wire.Uint(c, &p.bytes)
+	c.Require(p.stream.windowed(), "progress on a stream without a window")
+}
+
+// A window is the writer's side.
+type window struct {
+	written uint64
+	read    atomic.Uint64
+	moved   signal
+}
+
+func (w *window) advance(read uint64) {
+	w.read.Store(read)
+	w.moved.notify()
+}
+
+// take waits until some of so many bytes may be written, and returns how many, or zero if the link fails.
+func (w *window) take(l *Link, bytes int) int {
+	size := leastWindow + uint64(l.RoundTrip().Seconds()*fastestPath)
+	ahead := func() uint64 { return w.written - min(w.read.Load(), w.written) }
+	var room uint64
+	if !w.moved.await(l.ctx.Done(), func() bool { room = size - min(ahead(), size); return room > 0 }) {
+		return 0
+	}
+	room = min(room, uint64(bytes))
+	w.written += room
+	return int(room)
+}
+
+// A tellingSource is the reader's side.
+type tellingSource struct {
+	source
+	link *Link
+	read progress
+	told uint64
+}
+
+func (s *tellingSource) Read(p []byte) (int, error) {
+	n, err := s.source.Read(p)
+	if s.read.bytes += uint64(n); s.read.bytes-s.told >= tellEvery && s.link.mayTell() {
+		s.told = s.read.bytes
+		s.link.tell(kindProgress, &s.read)
+	}
+	return n, err
+}
