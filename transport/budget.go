@@ -27,7 +27,7 @@ func (b *budget) admits(holding, limit int64) bool {
 
 // A flow is the progress of one stream, as the patrol sees it.
 type flow struct {
-	moved   atomic.Uint32 // bytes read; a whole frame read, or a piece written, counts as leastProgress
+	moved   atomic.Uint32 // bytes; a whole frame read, or a buffer written, counts as leastProgress
 	pending atomic.Bool   // a reader is inside a frame and waits for the network
 
 	// Only the patrol touches these.

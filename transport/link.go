@@ -45,7 +45,7 @@ type Link struct {
 	heard    atomic.Bool  // the peer answered something since the last tick
 	asked    atomic.Bool  // somebody has reason to doubt the peer since the last tick
 	used     atomic.Bool  // frames passed since the last sweep
-	writing  atomic.Int32 // writers that are inside QUIC
+	writing  atomic.Int32 // writers that are inside QUIC, or wait for their window
 	lastAddr atomic.Pointer[string]
 	probe    probe
 

@@ -11,8 +11,10 @@ import (
 // stays only a little ahead of its reader, which tells it how far it has come.
 const (
 	leastWindow = 64 << 10
-	fastestPath = 512 << 20 // bytes a second, for which the window grows with the round trip
-	tellEvery   = 24 << 10  // bytes that are read; under leastWindow
+	tellEvery   = 24 << 10 // bytes that are read; under leastWindow
+	// A window allows for so many bytes a second:
+	fastRate = 512 << 20 // at the shortest round trip
+	slowRate = 16 << 20  // at the present one, if the path has grown longer or is crowded
 )
 
 func (s stream) windowed() bool { return s == bulkLane || s == largeRequests || s == largeReplies }
@@ -43,7 +45,8 @@ func (w *window) advance(read uint64) {
 
 // take waits until some of so many bytes may be written, and returns how many, or zero if the link fails.
 func (w *window) take(l *Link, bytes int) int {
-	size := leastWindow + uint64(l.RoundTrip().Seconds()*fastestPath)
+	path := l.session.Load().conn.ConnectionStats()
+	size := uint64(max(leastWindow+path.MinRTT.Seconds()*fastRate, path.SmoothedRTT.Seconds()*slowRate))
 	ahead := func() uint64 { return w.written - min(w.read.Load(), w.written) }
 	var room uint64
 	if !w.moved.await(l.ctx.Done(), func() bool { room = size - min(ahead(), size); return room > 0 }) {

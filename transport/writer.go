@@ -65,8 +65,9 @@ func (q *queue) writeBuffer(out io.Writer, b *buffer) error {
 			return err
 		}
 		rest = rest[n:]
-		q.flow.moved.Add(leastProgress)
+		q.flow.moved.Add(uint32(n))
 	}
+	q.flow.moved.Add(leastProgress)
 	if q.budget != nil {
 		q.mu.Lock()
 		q.charge(-cap(b.data))

@@ -15,11 +15,14 @@ const (
 	maxBytesInFlight  = 32 << 20
 )
 
+// hopeless is the lease periods after which a caller stops waiting for the backups.
+const hopeless = 4
+
 // inFlight is the writes that are ordered but not yet acknowledged.
 type inFlight struct {
 	all     []*write
 	latest  latest
-	bytes   int // theirs, and those of staged values
+	bytes   int   // theirs, and those of staged values
 	ordered int64 // bytes, ever
 	growth  int64
 	spare   []*write
@@ -99,7 +102,6 @@ func (w *write) Answered(refusal stream.Answer) {
 // giveUpOnWrites tells callers that the fate of their writes is unknown, once the lease is gone or
 // no verdict is coming. The writes stay in flight, but leave their room to other arcs.
 func (r *Replica) giveUpOnWrites() {
-	const hopeless = 4 // lease periods
 	cutOff := r.tickedAt-r.leasedAt > r.env.Period/4
 	for _, w := range r.inFlight.all {
 		if age := r.tickedAt - w.since; age > hopeless*r.env.Period || cutOff && age > r.env.Period {

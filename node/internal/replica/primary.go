@@ -71,7 +71,7 @@ func (r *Replica) entry(c *call) (e store.Entry, found, expired bool) {
 }
 
 func (r *Replica) doWrite(c *call, svc *service) {
-	if r.inFlight.full() {
+	if r.inFlight.full() && c.parcels == nil { // a staged value has had its room, and its turn
 		r.postpone(c, &r.waiting.room)
 		return
 	}
@@ -126,7 +126,7 @@ func (r *Replica) order(svc *service, u *update, c *call) {
 	if w.missing = len(svc.backups) + 1; c != nil {
 		w.caller, w.searching = c.caller, c.request.Searching
 	}
-	if c != nil && c.parcels != nil {
+	if c != nil && c.parcels != nil && !u.change.Deletes {
 		r.replicateStaged(o, w, svc.backups, c.parcels)
 	} else {
 		r.replicate(o, w, svc.backups...)

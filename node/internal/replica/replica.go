@@ -145,6 +145,7 @@ func (r *Replica) Tick(stalled bool) {
 	}
 	if !stalled {
 		r.giveUpOnWrites()
+		r.giveUpOnStaged()
 	}
 	r.expireWaiting()
 	r.tickWatchers()

@@ -146,7 +146,7 @@ func (r *Replica) admit(c *call, svc *service, u *update) bool {
 			r.refuseAsFull(c, svc, u)
 		}
 		return false
-	case r.inFlight.growth > 0 && (free < freeShare*(r.inFlight.growth+u.growth) || len(r.waiting.room) > 0 && !r.filling):
+	case r.inFlight.growth > 0 && (free < freeShare*(r.inFlight.growth+u.growth) || len(r.waiting.room) > 0 && !r.filling && c.parcels == nil):
 		r.postpone(c, &r.waiting.room)
 		return false
 	case free < u.growth:

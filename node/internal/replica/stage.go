@@ -32,17 +32,22 @@ func (r *Replica) stage(c *call, svc *service) bool {
 
 // Flush goes on with the calls whose values have arrived, or whose arcs are no longer served.
 func (r *Replica) Flush() {
-	for len(r.staged) > 0 {
-		i := slices.IndexFunc(r.staged, func(c *call) bool {
-			return !slices.ContainsFunc(c.parcels, (*stream.Parcel).UnderWay) || !r.Serving(c.point)
-		})
-		if i < 0 {
-			return
-		}
+	r.unstage(r.do, func(c *call) bool {
+		return !slices.ContainsFunc(c.parcels, (*stream.Parcel).UnderWay) || !r.Serving(c.point)
+	})
+}
+
+func (r *Replica) giveUpOnStaged() {
+	r.unstage(r.turnAway, func(c *call) bool { return r.tickedAt-c.since > hopeless*r.env.Period })
+}
+
+// unstage passes on the staged calls that are due, oldest first.
+func (r *Replica) unstage(then func(*call), due func(*call) bool) {
+	for i := slices.IndexFunc(r.staged, due); i >= 0; i = slices.IndexFunc(r.staged, due) {
 		c := r.staged[i]
 		r.staged = slices.Delete(r.staged, i, i+1)
 		r.inFlight.bytes -= len(c.request.Value)
-		r.do(c)
+		then(c)
 		for _, p := range c.parcels {
 			p.Discard()
 		}

@@ -4,6 +4,8 @@ import (
 	"testing"
 
 	"github.com/ringlet-dht/ringlet/dht/history"
+	"github.com/ringlet-dht/ringlet/dht/protocol"
+	"github.com/ringlet-dht/ringlet/dht/ring"
 	"github.com/ringlet-dht/ringlet/transport/wire"
 )
 
@@ -101,4 +103,45 @@ func TestALargeValueDoesNotWaitForADeadBackup(t *testing.T) {
 	s.runFor(period)
 	s.expect(large, history.OK)
 	s.end()
+}
+
+// outcomes counts the replies to calls that the history does not record.
+type outcomes map[protocol.Outcome]int
+
+func (o outcomes) Reply(_ uint64, body wire.Body) { o[body.(*protocol.Reply).Outcome]++ }
+
+// putAtOnce starts puts of values with so many MiB, on a key that the primary serves.
+func (s *story) putAtOnce(primary *machine, sizes ...int) outcomes {
+	key, ended := []byte("large"), outcomes{}
+	for !primary.core.Serving(ring.Hash(key)) {
+		key = append(key, '+')
+	}
+	for _, size := range sizes {
+		primary.serve(&protocol.Request{Op: protocol.Put, Key: key, Value: make([]byte, size<<20)}, protocol.Caller{Via: ended})
+	}
+	return ended
+}
+
+func TestValuesCrossOnceWhileOthersWaitForRoom(t *testing.T) {
+	s, primary := newStagingStory(t)
+	runs := s.count("*stream.Run", never)
+	ended := s.putAtOnce(primary, 1, 15, 15, 16, 1, 1)
+	if s.runFor(period); ended[protocol.Done] != 6 || *runs > 0 {
+		t.Errorf("outcomes %v, and %d values were sent again", ended, *runs)
+	}
+}
+
+func TestAValueThatNeverArrivesGivesUpItsRoom(t *testing.T) {
+	s, primary := newStagingStory(t)
+	s.filter(onBulkLane, never)
+	ended := s.putAtOnce(primary, 1)
+	s.runFor(5 * period)
+	if ordered, released := primary.core.WrittenBytes(); ended[protocol.Elsewhere] != 1 || released < ordered {
+		t.Errorf("outcomes %v, with %d bytes still in flight", ended, ordered-released)
+	}
+	discards := s.count("*stream.Discard", never)
+	s.release()
+	if s.runFor(period / 10); *discards != 2 {
+		t.Errorf("%d of two backups were told to drop the late value", *discards)
+	}
 }

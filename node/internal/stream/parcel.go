@@ -20,9 +20,10 @@ const (
 
 // A Parcel is a value that was sent ahead, as its sender sees it.
 type Parcel struct {
-	out    *Out
-	number uint64
-	held   bool // the receiver has said that it has the value, and nothing has claimed it since
+	out       *Out
+	number    uint64
+	held      bool // the receiver has said that it has the value, and nothing has claimed it since
+	discarded bool
 }
 
 // SendAhead sends value, which must not be empty, to wait for an op.
@@ -50,9 +51,9 @@ func (p *Parcel) Claim(op Claimant, w Waiter) {
 	p.out.Send(op, w)
 }
 
-// Discard frees the receiver of the value, unless that was claimed.
+// Discard frees the receiver of the value, now or once it has arrived, unless it was claimed.
 func (p *Parcel) Discard() {
-	if p.held {
+	if p.discarded = true; p.held {
 		p.Claim(&Discard{}, nil)
 	}
 }
@@ -63,6 +64,9 @@ func (s *Streams) OnShelved(from wire.Peer, m *Shelved) {
 	for out != nil && out.id == m.stream && len(out.underWay) > 0 && out.underWay[0].number <= m.number {
 		p := out.underWay[0]
 		p.held, out.underWay = m.held && p.number == m.number, out.underWay[1:]
+		if p.discarded {
+			p.Discard()
+		}
 	}
 }
 
