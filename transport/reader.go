@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/ringlet-dht/ringlet/internal/fair"
 	"github.com/ringlet-dht/ringlet/transport/wire"
 )
 
@@ -178,12 +179,12 @@ func (r *frameReader) charge(size int) {
 func (r *frameReader) resize(size int) {
 	unread := r.buf[r.start:r.end]
 	if size != len(r.buf) {
-		r.buf = make([]byte, size)
 		r.charge(size)
-	} else if r.start == 0 {
-		return
+		r.buf = fair.Grow(unread, size)[:size]
+	} else if r.start > 0 {
+		copy(r.buf, unread)
 	}
-	r.start, r.end = 0, copy(r.buf, unread)
+	r.start, r.end = 0, len(unread)
 }
 
 // read waits for one frame.

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/ringlet-dht/ringlet/dht"
+	"github.com/ringlet-dht/ringlet/internal/fair"
 )
 
 var errValueTooLarge = fmt.Errorf("%w: the limit for a value is 16 MiB", dht.ErrTooLarge)
@@ -37,14 +38,14 @@ func (s *Server) readBody(c call, memory *share) ([]byte, error) {
 			if err := s.hold(memory, size-len(body)); err != nil {
 				return nil, err
 			}
-			body = append(make([]byte, 0, size), body...)
+			body = fair.Grow(body, size)
 		}
 		if len(body)-deadlineAt >= stride {
 			deadlineAt = len(body)
 			// If this fails the connection is closed, and so the read fails too.
 			_ = http.NewResponseController(c.w).SetReadDeadline(time.Now().Add(strideTimeout))
 		}
-		n, err := c.r.Body.Read(body[len(body):cap(body)])
+		n, err := fair.Read(c.r.Body, body[len(body):cap(body)])
 		body = body[:len(body)+n]
 		if err == io.EOF {
 			break

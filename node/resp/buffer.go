@@ -1,6 +1,10 @@
 package resp
 
-import "math/bits"
+import (
+	"math/bits"
+
+	"github.com/ringlet-dht/ringlet/internal/fair"
+)
 
 // Buffers of idleBuffer bytes, times a power of two below bufferClasses, are pooled.
 const (
@@ -51,14 +55,13 @@ func (b *buffer) resize(size int) error {
 func (b *buffer) move(size int, l loan) {
 	next := buffer{server: b.server, loan: l}
 	if size > pooledBuffer {
-		next.bytes = make([]byte, 0, size)
+		next.bytes = fair.Grow(b.bytes, size)
 	} else if next.pooled, _ = b.server.buffers[bufferClass(size)].Get().(*[]byte); next.pooled != nil {
-		next.bytes = *next.pooled
+		next.bytes = append(*next.pooled, b.bytes...)
 	} else {
-		next.bytes = make([]byte, 0, size)
-		next.pooled = new(next.bytes)
+		next.bytes = fair.Grow(b.bytes, size)
+		next.pooled = new(next.bytes[:0])
 	}
-	next.bytes = append(next.bytes, b.bytes...)
 	b.release()
 	*b = next
 }

@@ -4,6 +4,8 @@ import (
 	"errors"
 	"os"
 	"time"
+
+	"github.com/ringlet-dht/ringlet/internal/fair"
 )
 
 const (
@@ -118,7 +120,7 @@ func (c *conn) read(into []byte) (int, error) {
 	if c.server.closing.Load() {
 		return 0, errQuit
 	}
-	return c.socket.Read(into)
+	return fair.Read(c.socket, into)
 }
 
 // interruptRead makes a read that is under way return. Any goroutine may call it.
