@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"slices"
 	"strings"
 	"time"
@@ -13,8 +14,13 @@ import (
 	"github.com/ringlet-dht/ringlet/transport/wire"
 )
 
-// maxBackoff is the longest pause between two rounds of a search.
-const maxBackoff = 40 * time.Millisecond
+// Pauses between two rounds of a search. They are longer for a busy node, or thousands of retries
+// would take the time that it lacks.
+const (
+	maxBackoff       = 40 * time.Millisecond
+	leastBusyBackoff = 8 * time.Millisecond
+	maxBusyBackoff   = 800 * time.Millisecond
+)
 
 // opinionRounds is how often a search that gets answers asks one more node all the same, since
 // those who answer may be cut off from the rest.
@@ -36,6 +42,7 @@ type search struct {
 	awaited    []wire.Peer
 	met        bool // some node of the ring replied, in any round
 	overloaded bool
+	busyPause  time.Duration
 	otherRing  error
 }
 
@@ -103,6 +110,15 @@ func (s *search) heard(peer wire.Peer, reply *protocol.Reply) {
 	}
 }
 
+// pause returns how long to rest after a round.
+func (s *search) pause() time.Duration {
+	if !s.overloaded {
+		return min(time.Millisecond<<min(s.round, 6), maxBackoff)
+	}
+	s.busyPause = min(max(2*s.busyPause, leastBusyBackoff), maxBusyBackoff)
+	return s.busyPause/2 + rand.N(s.busyPause/2)
+}
+
 // search asks around until the request has a final outcome or its time is up.
 func (x *exchange) search(ctx context.Context, s *search) error {
 	for {
@@ -112,8 +128,7 @@ func (x *exchange) search(ctx context.Context, s *search) error {
 		if x.client.closed.Load() {
 			return ErrClosed
 		}
-		pause := min(time.Millisecond<<min(s.round, 6), maxBackoff)
-		if err := sleep(ctx, min(pause, x.timeLeft())); err != nil {
+		if err := sleep(ctx, min(s.pause(), x.timeLeft())); err != nil {
 			if s.round == 0 && len(s.awaited) == 0 { // nothing has gone wrong so far
 				return fmt.Errorf("%w: the key's primary has not answered yet: %w", ErrUnavailable, err)
 			}

@@ -57,7 +57,7 @@ func (q *queue) writeBuffer(out io.Writer, b *buffer) error {
 	for rest := b.data; len(rest) > 0; {
 		n := min(len(rest), writePiece)
 		if q.stream.windowed() {
-			if n = q.window.take(l, n); n == 0 {
+			if n = q.awaitWindow(n); n == 0 {
 				return context.Cause(l.ctx)
 			}
 		}
