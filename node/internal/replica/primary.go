@@ -123,14 +123,15 @@ func (r *Replica) order(svc *service, u *update, c *call) {
 	}
 
 	w := r.newWrite(u, svc.ballot.Number)
-	if w.missing = len(svc.backups) + 1; c != nil {
+	backups := svc.backups
+	w.missing = len(backups) + 1
+	if c != nil {
 		w.caller, w.searching = c.caller, c.request.Searching
+		if c.parcels != nil && !u.change.Deletes {
+			backups = claimStaged(o, w, backups, c.parcels)
+		}
 	}
-	if c != nil && c.parcels != nil && !u.change.Deletes {
-		r.replicateStaged(o, w, svc.backups, c.parcels)
-	} else {
-		r.replicate(o, w, svc.backups...)
-	}
+	r.replicate(o, w, backups...)
 	r.env.Disk.Sync(w.synced)
 	*o = order{}
 }

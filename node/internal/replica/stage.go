@@ -55,15 +55,16 @@ func (r *Replica) unstage(then func(*call), due func(*call) bool) {
 	}
 }
 
-// replicateStaged is replicate for an order whose value some of the backups hold already.
-func (r *Replica) replicateStaged(o *order, w stream.Waiter, backups []*stream.Out, parcels []*stream.Parcel) {
+// claimStaged sends an order without its value to the backups that hold that, and returns the others.
+func claimStaged(o *order, w stream.Waiter, backups []*stream.Out, parcels []*stream.Parcel) (lacking []*stream.Out) {
 	claim := stagedWrite{order: *o}
 	claim.order.change.Value = nil
 	for _, backup := range backups {
 		if i := slices.IndexFunc(parcels, func(p *stream.Parcel) bool { return p.HeldAt(backup) }); i >= 0 {
 			parcels[i].Claim(&claim, w)
 		} else {
-			r.replicate(o, w, backup)
+			lacking = append(lacking, backup)
 		}
 	}
+	return lacking
 }

@@ -71,9 +71,9 @@ func (s *Streams) OnShelved(from wire.Peer, m *Shelved) {
 }
 
 // chaseParcels asks after those under way, from behind them, and gives up on a receiver that is a suspect.
-func (o *Out) chaseParcels(suspect bool) {
+func (o *Out) chaseParcels(now time.Duration, suspect bool) {
 	env := &o.streams.env
-	switch now := env.Now(); {
+	switch {
 	case suspect || len(o.underWay) == 0:
 		o.underWay, o.chasedAt = nil, now
 	case now-o.chasedAt >= env.Period/8:
@@ -126,8 +126,8 @@ func (in *In) handOver(op Op) bool {
 	return claim.Value != nil
 }
 
-func (s *Streams) clearShelves() {
-	oldest := s.env.Now() - shelfLife*s.env.Period
+func (s *Streams) clearShelves(now time.Duration) {
+	oldest := now - shelfLife*s.env.Period
 	for in := range s.ins.All() {
 		maps.DeleteFunc(in.shelf, func(_ uint64, parcel shelved) bool { return parcel.since < oldest })
 	}

@@ -175,10 +175,10 @@ func (s *Streams) Reset() {
 // Tick probes the streams whose answers have stopped, and reports whether any is waiting.
 func (s *Streams) Tick() (busy bool) {
 	now, period := s.env.Now(), s.env.Period
-	s.clearShelves()
+	s.clearShelves(now)
 	for out := range s.outs.All() {
 		silence := s.silentFor(out.Peer.ID)
-		out.chaseParcels(silence > 0)
+		out.chaseParcels(now, silence > 0)
 		pause := period / 8
 		if silence > period {
 			pause = period
